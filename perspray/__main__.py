@@ -1,0 +1,3 @@
+from perspray.cli import main
+
+main()

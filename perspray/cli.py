@@ -1,0 +1,152 @@
+"""The command line. Each command imports what it needs, so that `--help` and a bad setting answer at once."""
+
+import json
+import os
+import sys
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from perspray.errors import InputError, SweepError
+
+if TYPE_CHECKING:
+    from perspray.settings import Experiment
+
+_STARTED = time.time()
+_OPTIONS = {"add_completion": False, "pretty_exceptions_enable": False, "rich_markup_mode": None}
+app = typer.Typer(help="Classifiers that keep the annotators' perspectives.", no_args_is_help=True, **_OPTIONS)  # type: ignore[arg-type]
+
+_SOURCE_HELP = "An experiment file, a data file or folder, or epic, mhs, hs-brexit or demo."
+Source = Annotated[str, typer.Argument(metavar="SOURCE", help=_SOURCE_HELP)]
+Stored = Annotated[Path, typer.Argument(metavar="RUN_OR_MODEL", help="A run folder, or its model folder.")]
+Overrides = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Change a setting, as in training.epochs=3. VALUE is YAML."),
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+@app.command()
+def sweep(
+    source: Annotated[
+        str | None,
+        typer.Argument(metavar="[SOURCE]", help=f"{_SOURCE_HELP} Default: $PERSPRAY_EXPERIMENT, else the demo."),
+    ] = None,
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="The run folder. Default: runs/<name>.")] = None,
+    overrides: Overrides = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show what would be trained, and stop.")] = False,
+) -> None:
+    """Find the perspectives, search, and write the report and the model. The same command again resumes."""
+    experiment = _experiment(source, overrides)
+    out = out or Path("runs") / experiment.name
+    from perspray.report import terminal
+
+    if dry_run:
+        from perspray.runs.folder import FINE_TUNES
+        from perspray.runs.store import Store
+        from perspray.study.forecast import forecast
+        from perspray.study.intake import read_for_sweep
+        from perspray.study.plan import make_plan
+
+        plan = make_plan(experiment, read_for_sweep(experiment))
+        return terminal.show_forecast(plan, forecast(plan, Store(out / FINE_TUNES)))
+    from perspray.sweep import sweep as run_sweep
+
+    try:
+        run = run_sweep(experiment, out, started=_STARTED)
+    except KeyboardInterrupt:
+        print(f"Stopped. Finished fine-tunes are kept in {out}: the same command resumes.", file=sys.stderr)
+        raise typer.Exit(130) from None
+    terminal.show_run(run)
+    if experiment.synthetic and not experiment.data.path:
+        terminal.show_demo_ending(run)
+
+
+@app.command()
+def inspect(source: Source, overrides: Overrides = None, as_json: AsJson = False) -> None:
+    """Show how the file was read, how far annotators agree, and their groups. Trains nothing."""
+    experiment = _experiment(source, overrides)
+    from perspray.perspectives.groupings import make_groupings
+    from perspray.report.terminal import show_inspection
+    from perspray.study.inspection import inspect_corpus
+    from perspray.study.intake import read_corpus
+
+    corpus = read_corpus(experiment)
+    notes = list(corpus.notes)
+    facts = inspect_corpus(corpus, make_groupings(corpus, experiment, notes), notes)
+    if as_json:
+        print(json.dumps(facts, indent=2))
+    else:
+        show_inspection(facts, experiment.synthetic)
+
+
+@app.command()
+def predict(
+    stored: Stored,
+    source: Annotated[Path, typer.Argument(metavar="INPUT", help="A table of texts.")],
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help=".csv, .tsv, .jsonl or .parquet. Default: CSV on stdout.")
+    ] = None,
+    overrides: Overrides = None,
+) -> None:
+    """Add the label, the probabilities and each perspective's view to every row of a table."""
+    from perspray.experiment import parse_overrides, resolve
+
+    given = parse_overrides(overrides or [])
+    if others := given.keys() - {f"data.{key}" for key in ("text", "encoding", "quotes", "sheet")}:
+        raise InputError(f"predict takes data.text, data.encoding, data.quotes and data.sheet, not {others.pop()}")
+    options = resolve({}, given).data
+    from perspray.model.model import Model
+    from perspray.model.predict import predict_file
+
+    predict_file(Model(stored), source, options, out)
+
+
+@app.command()
+def evaluate(stored: Stored, source: Source, overrides: Overrides = None, as_json: AsJson = False) -> None:
+    """Score a stored model on other labels."""
+    experiment = _experiment(source, overrides)
+    from perspray.model.evaluate import evaluate as scores_of
+    from perspray.model.model import Model
+    from perspray.report.console import show_table
+
+    table = scores_of(Model(stored), experiment).pivot_table("value", "metric", "split", sort=False)
+    if as_json:
+        print(table.to_json(indent=2))
+    else:
+        show_table(["metric", *table.columns], table.itertuples())
+
+
+@app.command()
+def report(run: Annotated[Path, typer.Argument(metavar="RUN", help="A run folder.")]) -> None:
+    """Write a finished run's tables and page again, and print its scores."""
+    from perspray.report.run import Run
+    from perspray.report.terminal import show_run
+    from perspray.report.write import write_report
+
+    finished = Run.read(run)
+    write_report(finished)
+    show_run(finished)
+
+
+def _experiment(source: str | None, overrides: list[str] | None) -> "Experiment":
+    from perspray.experiment import load_experiment, parse_overrides
+
+    return load_experiment(source, parse_overrides(overrides or []))
+
+
+def main(sweep_only: bool = False) -> None:
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    program = app
+    if sweep_only:
+        program = typer.Typer(**_OPTIONS)  # type: ignore[arg-type]
+        program.command()(sweep)
+    try:
+        program()
+    except (InputError, SweepError) as error:
+        from perspray.report.console import say
+
+        say(f"Error: {error}", stderr=True)
+        sys.exit(2 if isinstance(error, InputError) else 1)

@@ -1,0 +1,87 @@
+"""From the values in a label column to classes."""
+
+import numpy as np
+import pandas as pd
+
+from perspray.corpus.corpus import Classes
+from perspray.corpus.values import canonical, canonical_column, in_natural_order, number, spelled, usual_spellings
+from perspray.errors import InputError, listed
+from perspray.settings import Data, Table
+
+_MOST_CLASSES = 50
+_NO_ANSWER = ("", "nan", "na", "n/a", "#n/a", "null", "<na>")
+
+
+def is_label(column: pd.Series, options: Table) -> pd.Series:
+    """False where a cell is empty, or says "NA" or the like and no setting makes that a class."""
+    named = {canonical(value) for value in options.positive + options.negative}
+    return ~canonical_column(column).isin([value for value in _NO_ANSWER if value not in named])
+
+
+def find_classes(training: pd.Series, data: Data, source: str) -> Classes:
+    """The classes, from the training labels alone, so that no other label can change them."""
+    spellings = usual_spellings(training)
+    present = in_natural_order(spellings)
+    if data.positive:
+        positive = list(dict.fromkeys(map(canonical, data.positive)))
+        negative = list(dict.fromkeys(map(canonical, data.negative))) or [v for v in present if v not in positive]
+        if both := set(positive) & set(negative):
+            raise InputError(f"{listed(both)} is in both data.positive and data.negative")
+        if absent := [value for value in data.positive if canonical(value) not in spellings]:
+            raise InputError(
+                f"{source}: no training label is {listed(absent)} (data.positive). "
+                f"The labels are {listed(spellings[value] for value in present)}"
+            )
+        members = [negative, positive]
+    elif isinstance(data.ordinal, list):
+        members = [[canonical(level)] for level in data.ordinal]
+        spellings = {canonical(level): spelled(level) for level in data.ordinal} | spellings
+    else:
+        members = [[value] for value in present]
+    if data.ordinal is True and (words := [spellings[value] for value in present if number(value) is None]):
+        raise InputError(f"{source}: {listed(words)} has no order. List the levels: --set 'data.ordinal=[low, high]'")
+
+    values = [[spellings.get(value, value) for value in member] for member in members]
+    counts = canonical_column(training).value_counts()
+    sizes = [sum(counts.get(value, 0) for value in member) for member in members]
+    if np.count_nonzero(sizes) < 2:
+        raise InputError(
+            f"{source}: the training labels have one class only ({listed(spellings.values())}); "
+            "a classifier needs at least two"
+        )
+    if len(members) > _MOST_CLASSES:
+        raise InputError(
+            f"{source}: the label column has {len(members):,} different values, such as {listed(present, 5)}. "
+            f"At most {_MOST_CLASSES} can be classes: check data.label, or group them with data.positive"
+        )
+    if data.ties != "drop" and len(members) > 2:
+        raise InputError(f"data.ties={data.ties} needs two classes, and {source} has {len(members)}")
+    names = [each[0] if len(each) == 1 else ("negative", "positive")[index] for index, each in enumerate(values)]
+    if len(set(map(canonical, names))) < len(names):
+        names = ["negative", "positive"]
+    rarest = len(sizes) - 1 - int(np.argmin(sizes[::-1]))
+    return Classes(names, values, 1 if data.positive else rarest, bool(data.ordinal), data.ties)
+
+
+def class_indexes(column: pd.Series, classes: Classes, options: Table, source: str, section: str) -> np.ndarray:
+    """Each label's class. With `positive` and no `negative`, every other value is the negative class."""
+    if options.positive:
+        if len(classes) > 2:
+            raise InputError(f"{section}.positive makes two classes, and the model has {len(classes)}")
+        other = 1 - classes.positive
+        index = {canonical(value): other for value in options.negative}
+        index |= {canonical(value): classes.positive for value in options.positive}
+        rest = -1 if options.negative else other
+        problem = f"is in neither {section}.positive nor {section}.negative"
+    else:
+        index = {canonical(name): i for i, name in enumerate(classes.names)}
+        index |= {canonical(value): i for i, values in enumerate(classes.values) for value in values}
+        rest = -1
+        problem = (
+            f"is none of the classes of the training labels ({listed(classes.names)}). "
+            f"Correct it, or say which values are positive with {section}.positive"
+        )
+    indexes = canonical_column(column).map(index).fillna(rest).to_numpy(np.int64)
+    if (unknown := np.flatnonzero(indexes < 0)).size:
+        raise InputError(f'{source}, row {column.index[unknown[0]]}: label "{column.iloc[unknown[0]]}" {problem}')
+    return indexes

@@ -1,0 +1,103 @@
+"""From a table in the user's layout, long or wide, to one label a row under our own column names."""
+
+import fnmatch
+import hashlib
+import re
+from pathlib import Path
+
+import pandas as pd
+
+from perspray.corpus import columns
+from perspray.corpus.files import read_table
+from perspray.corpus.sources import rows_where, source_name
+from perspray.errors import InputError, listed
+from perspray.settings import Data
+
+_NUMBERED_ANNOTATOR = re.compile(r"(ann|annotator|worker|rater|coder|labell?er|judge|amateur|expert)\d+|expert")
+
+
+def to_long(table: pd.DataFrame, data: Data, notes: list[str]) -> tuple[pd.DataFrame, pd.DataFrame, dict[str, str]]:
+    """The rows as item, annotator, label, text, pair and, where given, split and together.
+
+    With them, their other columns, and the user's name for each of ours.
+    """
+    source = source_name(data)
+    item = columns.find(table, "item", data.item, source)
+    if data.texts_path:
+        item = columns.require(table, "item", data.item, source)
+        table = _with_texts(table, item, data, notes)
+    if len(kept := rows_where(table, data)) < len(table):
+        notes.append(f"data.where leaves out {len(table) - len(kept):,} rows.")
+    table = kept
+    texts = columns.text_columns(table, data.text, source)
+    roles = {"text": texts[0]} | ({"pair": texts[1]} if texts[1:] else {}) | ({"item": item} if item else {})
+    if data.split is not False and (split := columns.find(table, "split", data.split, source)):
+        roles["split"] = split
+    if data.keep_together:
+        roles["together"] = columns.named(table, data.keep_together, "data.keep_together", source)
+    free = [name for name in table if name not in roles.values()]
+    wide = annotator_columns(free, data, source)
+    if not wide:
+        roles["annotator"] = _annotator_column(list(table) if data.annotator else free, data, source)
+        roles["label"] = columns.require(list(table) if data.label else free, "label", data.label, source)
+    found = [f'{role} "{name}"' for role, name in roles.items()]
+    notes.append(f"Columns: {', '.join(found)}" + (f"; annotators {listed(wide)}." if wide else "."))
+
+    long = pd.DataFrame({role: table[name].str.strip() for role, name in roles.items()})
+    if "pair" not in long:
+        long["pair"] = ""
+    for role in "text", "pair":
+        long[role] = long[role].str.replace("\r\n", "\n")
+    if not item:
+        notes.append("There is no item column, so rows with the same text are one item.")
+        both = long["text"] + "\0" + long["pair"]
+        long["item"] = both.map({text: hashlib.sha256(text.encode()).hexdigest()[:16] for text in both.unique()})
+    if wide:
+        return _melted(long, table[wide]), pd.DataFrame(), roles
+    return long, table.drop(columns=list(set(roles.values()))), roles
+
+
+def _annotator_column(names: list[str], data: Data, source: str) -> str:
+    try:
+        return columns.require(names, "annotator", data.annotator, source)
+    except InputError as error:
+        if data.annotator or "could be any" in str(error):
+            raise
+        hint = "If each annotator has a column, list those: --set 'data.annotator_columns=[A, B]'"
+        raise InputError(f"{error}. {hint}") from None
+
+
+def annotator_columns(names: list[str], data: Data, source: str) -> list[str]:
+    if not data.annotator_columns:
+        numbered = [name for name in names if _NUMBERED_ANNOTATOR.fullmatch(columns.plain(name))]
+        long = data.annotator or columns.find(names, "annotator", None, source)
+        return numbered if len(numbered) > 1 and not long else []
+    chosen: list[str] = []
+    for pattern in data.annotator_columns:
+        matches = fnmatch.filter(names, pattern) if "*" in pattern else []
+        chosen += matches or [columns.named(names, pattern, "data.annotator_columns", source)]
+    return list(dict.fromkeys(chosen))
+
+
+def _melted(items: pd.DataFrame, labels: pd.DataFrame) -> pd.DataFrame:
+    given = labels.apply(lambda column: column.str.strip() != "")
+    parts = [items[given[name]].assign(annotator=name, label=labels.loc[given[name], name]) for name in labels]
+    parts.append(items[~given.any(axis=1)].assign(annotator="", label=""))
+    return pd.concat(parts).sort_index(kind="stable")
+
+
+def _with_texts(table: pd.DataFrame, item: str, data: Data, notes: list[str]) -> pd.DataFrame:
+    path = Path(data.texts_path or "")
+    texts = read_table(path, data.model_copy(update={"sheet": None}), [item, *(data.text or [])])
+    key = columns.require(texts, "item", item if item in texts else None, path.name)
+    texts = texts.assign(**{key: texts[key].str.strip()}).drop_duplicates().set_index(key)
+    if texts.index.has_duplicates:
+        raise InputError(f'{path.name}: item "{texts.index[texts.index.duplicated()][0]}" has two different rows')
+    ids = table[item].str.strip()
+    found = ids.isin(texts.index)
+    if not found.any():
+        raise InputError(f'{path.name}: none of its ids, such as "{texts.index[0]}", is in column "{item}"')
+    if not found.all():
+        notes.append(f"{ids[~found].nunique():,} items have no text in {path.name}, and are left out.")
+    table = table[found]
+    return table.assign(**{name: ids[found].map(texts[name]) for name in texts if name not in table})

@@ -1,0 +1,148 @@
+"""From settings to a checked corpus."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from perspray.corpus import columns
+from perspray.corpus.classes import class_indexes, find_classes, is_label
+from perspray.corpus.corpus import NOBODY, Classes, Corpus, Labels
+from perspray.corpus.files import from_frame
+from perspray.corpus.layout import to_long
+from perspray.corpus.sources import read_source, rows_where, source_name
+from perspray.corpus.splits import split_items, split_names
+from perspray.corpus.traits import read_traits
+from perspray.corpus.values import canonical_column, in_natural_order
+from perspray.errors import InputError, listed
+from perspray.settings import Data, Table
+
+
+def load_corpus(data: Data, frame: pd.DataFrame | None = None, classes: Classes | None = None) -> Corpus:
+    """Read `data.path`, or `frame` in its place. `classes` are those of a model that exists already."""
+    source = source_name(data)
+    notes: list[str] = []
+    table = from_frame(frame) if frame is not None else read_source(data, [data.item, data.annotator])
+    long, others, names = to_long(table, data, notes)
+    traits_of = long["annotator"] if len(others.columns) else pd.Series(dtype=str)
+    long = _checked_rows(long, data, source, notes)
+    items = _items(long, source)
+    splits = split_items(items, data, notes)
+
+    given = _one_label_each(long[long["labelled"]], notes)
+    item = items.index.get_indexer(given["item"])
+    if classes is None:
+        require_split(splits, "train", source)
+        classes = find_classes(given["label"][splits[item] == "train"], data, source)
+    annotators = np.array(in_natural_order(given["annotator"].unique()), object)
+    annotator = pd.Index(annotators).get_indexer(given["annotator"])
+    labels = Labels(item, annotator, class_indexes(given["label"], classes, data, source, "data"))
+    if unlabelled := int((splits == "unlabelled").sum()):
+        notes.append(f"{unlabelled:,} items have no label, and are only predicted.")
+    return Corpus(
+        items=items.index.to_numpy(object),
+        texts=items["text"].tolist(),
+        pairs=items["pair"].tolist(),
+        splits=splits,
+        annotators=annotators,
+        labels=labels[np.lexsort((annotator, item))],
+        classes=classes,
+        text_columns=[names[role] for role in ("text", "pair") if role in names],
+        traits=read_traits(traits_of, others, annotators, data, notes),
+        notes=notes,
+    )
+
+
+def require_split(splits: np.ndarray, name: str, source: str) -> None:
+    if not (splits == name).any():
+        raise InputError(
+            f"{source}: the {name} split is empty. Give it items in the split column, "
+            "or let perspray split (--set data.split=false) a corpus that is large enough"
+        )
+
+
+def with_test_set(corpus: Corpus, name: str, table: pd.DataFrame, options: Table, section: str) -> Corpus:
+    """The corpus and a further split, from a table with one label for each text and no annotators."""
+    source = source_name(options)
+    table = rows_where(table, options, section)
+    label = columns.require(table, "label", options.label, source, section)
+    texts = columns.text_columns(table, options.text, source, section)
+    usable = is_label(table[label], options) & (table[texts[0]].str.strip() != "")
+    if not usable.any():
+        raise InputError(f"{source} has no row with both a text and a label")
+    notes = [f"{source}: {int((~usable).sum()):,} rows lack a text or a label, and are left out."] * (not usable.all())
+    table = table[usable]
+    values = class_indexes(table[label], corpus.classes, options, source, section)
+    if len(set(values)) < 2 and options.positive:
+        raise InputError(f"{source}: with {section}.positive, its labels {listed(table[label].unique())} are one class")
+    key = next((column for column in table if columns.plain(column) in " ".join(columns.USUAL["item"]).split()), None)
+    first, old = len(corpus.items), corpus.labels
+    return replace(
+        corpus,
+        items=np.concatenate([corpus.items, (table[key] if key else table.index.astype(str)).to_numpy(object)]),
+        texts=corpus.texts + table[texts[0]].str.strip().tolist(),
+        pairs=corpus.pairs + (table[texts[1]].str.strip().tolist() if texts[1:] else [""] * len(table)),
+        splits=np.concatenate([corpus.splits, np.full(len(table), name, object)]),
+        labels=Labels(
+            np.concatenate([old.item, first + np.arange(len(table))]),
+            np.concatenate([old.annotator, np.full(len(table), NOBODY)]),
+            np.concatenate([old.value, values]),
+        ),
+        notes=corpus.notes + notes,
+    )
+
+
+def _checked_rows(long: pd.DataFrame, data: Data, source: str, notes: list[str]) -> pd.DataFrame:
+    long = long.assign(labelled=is_label(long["label"], data))
+    if blank := int((~long["labelled"] & (long["annotator"] != "")).sum()):
+        notes.append(f'{blank:,} rows have an empty label, or "NA" or the like, and give no vote.')
+    if not long["labelled"].any():
+        raise InputError(f"{source} has no labels")
+    # A footer, such as a total, has neither a text nor an annotator.
+    stray = (long["text"] == "") & (long["pair"] == "") & (long["annotator"] == "")
+    if stray.any():
+        notes.append(f"{int(stray.sum()):,} rows have neither a text nor an annotator, and are left out.")
+        long = long[~stray]
+    for role, needed in ("item", True), ("annotator", long["labelled"]):
+        if (empty := long.index[(long[role] == "") & needed]).size:
+            raise InputError(f"{source}, row {empty[0]}: the {role} is empty. Fill it in, on every row")
+        if (rounded := long[role][long[role].str.fullmatch(r"\d[.,]\d+[eE]\+\d\d")]).size:
+            raise InputError(
+                f'{source}, row {rounded.index[0]}: {role} "{rounded.iloc[0]}" is a long id that a spreadsheet '
+                "has rounded. Export the file again with that column as text"
+            )
+    if "split" in long:
+        long = long.assign(split=split_names(long["split"], long["labelled"], source))
+    textless = ((long["text"] == "") & (long["pair"] == "")).groupby(long["item"].to_numpy()).transform("all")
+    if textless.all():
+        raise InputError(f"{source}: the text column is empty")
+    if textless.any():
+        notes.append(f"{long['item'][textless].nunique():,} items have no text, and are left out.")
+    return long[~textless]
+
+
+def _items(long: pd.DataFrame, source: str) -> pd.DataFrame:
+    """One row for each item, ordered by id so that the order of the file's rows changes nothing."""
+    items = long.groupby("item")[["labelled"]].any()
+    kinds = {"text": "texts", "pair": "second texts", "split": "splits", "together": "values of data.keep_together"}
+    for role in (role for role in kinds if role in long):
+        given = long.loc[long[role] != "", ["item", role]].drop_duplicates()
+        if (twice := given["item"][given["item"].duplicated()]).size:
+            rows = given[given["item"] == twice.iloc[0]]
+            raise InputError(
+                f'{source}: item "{twice.iloc[0]}" has two {kinds[role]}: "{rows[role].iloc[0][:60]}" in row '
+                f'{rows.index[0]} and "{rows[role].iloc[1][:60]}" in row {rows.index[1]}'
+            )
+        items[role] = given.set_index("item")[role].reindex(items.index, fill_value="").astype(str)
+    return items
+
+
+def _one_label_each(given: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
+    keys = given[["item", "annotator"]].assign(label=canonical_column(given["label"]))
+    repeated = keys.duplicated(keep="last")
+    superseded = keys.duplicated(["item", "annotator"], keep="last")
+    if repeated.any():
+        notes.append(f"{int(repeated.sum()):,} repeated rows count once.")
+    if changed := int((superseded & ~repeated).sum()):
+        notes.append(f"{changed:,} labels were changed by their annotator further down the file; the last one counts.")
+    return given[~superseded]

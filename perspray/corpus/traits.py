@@ -1,0 +1,92 @@
+"""What is known about the annotators, as groups of them."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from perspray.corpus import columns
+from perspray.corpus.files import read_table
+from perspray.corpus.sources import source_name
+from perspray.corpus.values import canonical, canonical_column, in_natural_order, number, usual_spellings
+from perspray.errors import InputError, listed
+from perspray.settings import Bin, Bins, Data
+
+_WITHHELD = re.compile(
+    r"|-|\?|na|nan|null|unknown|missing|dataexpired|consentrevoked|(prefer|rather)not(to)?(say|answer)"
+    r"|declined?to(state|answer)|notdisclosed|undisclosed|noanswer"
+)
+_MOST_VALUES_UNASKED = 12
+_MOST_VALUES = 64
+
+
+def read_traits(
+    who: pd.Series, others: pd.DataFrame, annotators: np.ndarray, data: Data, notes: list[str]
+) -> dict[str, dict[str, np.ndarray]]:
+    """{trait: {value: annotator indexes}}. `who` names the annotator of each row of `others`."""
+    source = source_name(data)
+    if data.traits_path:
+        source = Path(data.traits_path).name
+        who, others = annotator_table(Path(data.traits_path), data, annotators, notes)
+    traits = {}
+    for name, bins in (dict.fromkeys(others) if data.traits is None else data.traits).items():
+        column = others[columns.named(others, name, "data.traits", source)]
+        given = pd.DataFrame({"who": who, "value": column}).drop_duplicates()
+        if data.traits is None and len(given) > 3 * len(annotators):
+            continue
+        given = given[given["who"].isin(annotators) & ~given["value"].map(is_withheld).astype(bool)]
+        spellings = usual_spellings(given["value"])
+        given = given.assign(value=canonical_column(given["value"])).drop_duplicates()
+        if (torn := given["who"][given["who"].duplicated()]).size:
+            if data.traits is None:
+                continue
+            both = listed(spellings[value] for value in given["value"][given["who"] == torn.iloc[0]])
+            raise InputError(f'{source}: annotator "{torn.iloc[0]}" has more than one "{name}": {both}')
+        values = given.set_index("who")["value"].reindex(annotators)
+        if data.traits is None and not 1 < len(spellings) < values.count():
+            continue
+        if bins is None and len(spellings) > (_MOST_VALUES_UNASKED if data.traits is None else _MOST_VALUES):
+            problem = f'The trait "{name}" has {len(spellings):,} values: to use it, give it bins in data.traits.'
+            if data.traits is not None:
+                raise InputError(problem)
+            notes.append(problem)
+            continue
+        members = _binned(name, bins, spellings) if bins else {spellings[v]: [v] for v in in_natural_order(spellings)}
+        traits[name] = {value: np.flatnonzero(values.isin(within)) for value, within in members.items()}
+        if outside := len(annotators) - len(np.unique(np.concatenate([[], *traits[name].values()]))):
+            notes.append(f'{outside:,} of the annotators have an empty, withheld or unbinned "{name}".')
+    return traits
+
+
+def annotator_table(path: Path, data: Data, annotators: np.ndarray, notes: list[str]) -> tuple[pd.Series, pd.DataFrame]:
+    """A table about annotators: its column of their ids, and the rest."""
+    table = read_table(path, data.model_copy(update={"sheet": None}), [data.annotator or "", *(data.traits or [])])
+    given = data.annotator if data.annotator in table else None
+    key = columns.find(table, "annotator", given, path.name) or table.columns[0]
+    who = table[key].str.strip()
+    absent = np.setdiff1d(annotators, who.to_numpy(object))
+    if len(absent) == len(annotators):
+        raise InputError(f'{path.name}: its column "{key}" holds none of the annotators, such as "{annotators[0]}"')
+    if len(absent):
+        notes.append(f"{len(absent):,} of the annotators are not in {path.name}.")
+    return who, table.drop(columns=key)
+
+
+def is_withheld(value: str) -> bool:
+    return bool(_WITHHELD.fullmatch(columns.plain(value.strip())))
+
+
+def _binned(trait: str, bins: Bins, spellings: dict[str, str]) -> dict[str, list[str]]:
+    def holds(limits: Bin, value: str) -> bool:
+        parsed = number(value)
+        if parsed is None:
+            raise InputError(f'data.traits.{trait} has ranges, and its value "{spellings[value]}" is not a number')
+        return (limits.min is None or float(parsed) >= limits.min) and (
+            limits.max is None or float(parsed) <= limits.max
+        )
+
+    return {
+        name: [v for v in spellings if holds(within, v)] if isinstance(within, Bin) else list(map(canonical, within))
+        for name, within in bins.items()
+    }

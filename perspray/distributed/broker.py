@@ -1,0 +1,217 @@
+"""The actor between those who want fine-tunes and the workers who make them. It runs beside the run folder."""
+
+import asyncio
+import contextlib
+import time
+from collections import Counter, deque
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import ray
+from ray.util.metrics import Gauge
+
+from perspray.errors import cannot_write
+from perspray.runs.store import Store
+from perspray.study.system import Order
+from perspray.training.job import Diverged, FineTune
+
+LEASE_SECONDS = 30
+IDLE_SECONDS = 60
+_POLL_SECONDS = 2
+_MOST_ATTEMPTS = 4
+
+# A worker is its trainer's number and its rank there.
+Worker = tuple[int, int]
+
+
+@dataclass(frozen=True)
+class Receipt:
+    """A reference to the logits in the object store, or why there are none."""
+
+    logits: Any = None
+    error: str | None = None
+
+
+@dataclass
+class Status:
+    """`settled` is the cost of all that was asked for and is done; `worked` is the part of it that took training."""
+
+    queued: int = 0
+    running: int = 0
+    trained: int = 0
+    reused: int = 0
+    settled: float = 0.0
+    worked: float = 0.0
+    busy_seconds: float = 0.0
+    first_step: float | None = None
+    fault: str | None = None
+    trainers_at_work: set[int] = field(default_factory=set)
+
+
+@dataclass
+class _Lease:
+    order: Order
+    heard: float
+    done: float = 0.0
+
+
+class Broker:
+    """Each key is trained once, however many ask for it. A job whose worker vanishes goes back to the queue."""
+
+    def __init__(self, store: Store, materials: dict[str, tuple[Any, Any]]) -> None:
+        self._store, self._materials = store, materials
+        self._receipts: dict[str, asyncio.Future[Receipt]] = {}
+        self._queue: deque[Order] = deque()
+        self._leases: dict[Worker, _Lease] = {}
+        self._attempts: Counter[str] = Counter()
+        self._last_busy: dict[int, float] = {}
+        self._retired: set[int] = set()
+        self._changed = asyncio.Event()
+        self._status = Status()
+        self._refusal: str | None = None
+        self._closed = False
+        self._best = ""
+        self._started = time.monotonic()
+        self._gauges = {name: Gauge(f"perspray_{name}") for name in ("queued", "fine_tunes_an_hour", "best_score")}
+
+    def __repr__(self) -> str:
+        return f"{self._status.trained} trained, {len(self._leases)} running, {len(self._queue)} queued{self._best}"
+
+    async def run(self, orders: list[Order], need_weights: bool = False) -> dict[str, Receipt]:
+        """Wait for these fine-tunes. With `need_weights`, one whose weights are gone is made again."""
+        for order in sorted(orders, key=lambda order: -order.cost):
+            known = self._receipts.get(order.key)
+            if need_weights and not self._store.has_weights(order.key) and (known is None or known.done()):
+                self._enqueue(replace(order, keep_weights=True), even_if_refusing=True)
+            elif known is None and (stored := self._store.load(order.key)) is not None:
+                self._receipts[order.key] = asyncio.Future()
+                self._receipts[order.key].set_result(_receipt(order, stored))
+                self._status.reused += 1
+            elif known is None:
+                self._enqueue(order)
+
+        async def settled(order: Order) -> tuple[str, Receipt]:
+            receipt = await asyncio.shield(self._receipts[order.key])
+            self._status.settled += order.cost
+            return order.key, receipt
+
+        return dict(await asyncio.gather(*map(settled, orders)))
+
+    async def take(self, worker: Worker) -> tuple[Order, Any, Any] | bool:
+        """An order with its encoder and tokens; or True to ask again, or False to leave."""
+        trainer = worker[0]
+        self._last_busy.setdefault(trainer, time.monotonic())
+        # A worker that asks while it holds a lease has been restarted.
+        self._release(worker)
+        if not self._queue and not self._closed:
+            self._changed.clear()
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(self._changed.wait(), _POLL_SECONDS)
+        busy = any(other[0] == trainer for other in self._leases)
+        # A trainer holds its slots until its last worker ends, so they leave together.
+        if not (self._queue or busy) and time.monotonic() - self._last_busy[trainer] > IDLE_SECONDS:
+            self._retired.add(trainer)
+        if self._closed or trainer in self._retired:
+            return False
+        if not self._queue:
+            return True
+        order = self._queue.popleft()
+        self._leases[worker] = _Lease(order, time.monotonic())
+        return order, *self._materials[order.encoder]
+
+    async def beat(self, worker: Worker, key: str, done: float, first_step: float | None) -> bool:
+        """Renew a lease. False means that the job is no longer this worker's."""
+        self._status.first_step = self._status.first_step or first_step
+        lease = self._leases.get(worker)
+        if lease is None or lease.order.key != key:
+            return False
+        lease.heard, lease.done = time.monotonic(), done
+        return True
+
+    async def finish(self, worker: Worker, key: str, result: FineTune | Diverged | str, weights: list[Any]) -> None:
+        """`result` is a text where the job raised an error. `weights` holds at most one object reference."""
+        if not await self.beat(worker, key, 1.0, None):
+            return
+        lease = self._leases[worker]
+        if isinstance(result, str):
+            receipt = Receipt(error=f"{lease.order.title}: {result}")
+        else:
+            lease.heard = float("inf")
+            try:
+                await asyncio.to_thread(self._store.save, key, result, await weights[0] if weights else None)
+            except ray.exceptions.RayError:
+                return self._release(worker)
+            except OSError as error:
+                self._status.fault = str(cannot_write(self._store.folder.parent, error))
+                return await self.refuse(self._status.fault)
+            receipt = _receipt(lease.order, result)
+            self._status.trained += 1
+            self._status.busy_seconds += result.seconds if isinstance(result, FineTune) else 0
+        self._leases.pop(worker, None)
+        self._last_busy[worker[0]] = time.monotonic()
+        self._status.worked += lease.order.cost
+        self._settle(key, receipt)
+
+    async def status(self) -> Status:
+        now = time.monotonic()
+        for worker in [worker for worker, lease in self._leases.items() if now - lease.heard > LEASE_SECONDS]:
+            self._release(worker)
+        self._gauges["queued"].set(len(self._queue))
+        self._gauges["fine_tunes_an_hour"].set(3600 * self._status.trained / (now - self._started))
+        partly = sum(lease.done * lease.order.cost for lease in self._leases.values())
+        return replace(
+            self._status,
+            queued=len(self._queue),
+            running=len(self._leases),
+            settled=self._status.settled + partly,
+            worked=self._status.worked + partly,
+            trainers_at_work=self._last_busy.keys() - self._retired,
+        )
+
+    async def show_best(self, metric: str, score: float) -> None:
+        self._best = f", best {metric} {score:.4f}"
+        self._gauges["best_score"].set(score)
+
+    async def refuse(self, reason: str | None) -> None:
+        """Fail whatever is unfinished, and whatever is asked for from now on and is not stored. None ends that."""
+        self._refusal = reason
+        if reason:
+            self._queue.clear()
+            self._leases.clear()
+            for key in [key for key, future in self._receipts.items() if not future.done()]:
+                self._settle(key, Receipt(error=reason))
+
+    async def close(self, reason: str = "the sweep has ended") -> None:
+        self._closed = True
+        await self.refuse(reason)
+        self._changed.set()
+
+    def _enqueue(self, order: Order, even_if_refusing: bool = False) -> None:
+        self._receipts[order.key] = asyncio.Future()
+        if self._refusal and (self._closed or not even_if_refusing):
+            return self._settle(order.key, Receipt(error=self._refusal))
+        self._queue.append(order)
+        self._changed.set()
+
+    def _release(self, worker: Worker) -> None:
+        if (lease := self._leases.pop(worker, None)) is None:
+            return
+        order = lease.order
+        self._attempts[order.key] += 1
+        if self._attempts[order.key] < _MOST_ATTEMPTS:
+            self._queue.appendleft(order)
+            self._changed.set()
+        else:
+            reason = f"its worker died {_MOST_ATTEMPTS} times; if for want of memory, lower search.max_workers"
+            self._settle(order.key, Receipt(error=f"{order.title}: {reason}"))
+
+    def _settle(self, key: str, receipt: Receipt) -> None:
+        if not self._receipts[key].done():
+            self._receipts[key].set_result(receipt)
+
+
+def _receipt(order: Order, result: FineTune | Diverged) -> Receipt:
+    # Put by the broker, the logits outlive the worker and the node that made them.
+    return (
+        Receipt(error=f"{order.title}: {result}") if isinstance(result, Diverged) else Receipt(ray.put(result.logits))
+    )

@@ -1,0 +1,192 @@
+"""The distributed part of a sweep: search, repeat the best settings over the seeds, reduce."""
+
+import tempfile
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import ray
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+from perspray.distributed.broker import Broker, Receipt
+from perspray.distributed.reducer import reducer
+from perspray.distributed.runtime import ray_running
+from perspray.distributed.search import Search
+from perspray.distributed.slots import Slots, find_slots
+from perspray.distributed.trainers import Trainers
+from perspray.errors import SweepError
+from perspray.report.progress import Progress
+from perspray.runs.store import Store
+from perspray.study.candidates import Candidate, Finalist
+from perspray.study.outcome import Outcome, Usage
+from perspray.study.plan import Plan
+from perspray.study.system import Order
+from perspray.study.trial import Trial
+
+_TICK_SECONDS = 0.2
+_TIME_IS_UP = "search.time_limit was reached"
+
+
+def run(plan: Plan, store: Store, progress: Progress, started: float) -> Outcome:
+    """`started` is when the command began, by `time.time`."""
+    sizes = [4 * each.encoder.parameters + 6 * len(each.tokens.ids) for each in plan.encoders.values()]
+    with ray_running(sum(sizes) + 2 * max(sizes)) as on_cluster, tempfile.TemporaryDirectory() as storage:
+        slots = find_slots(plan, on_cluster)
+        plan = plan.on(slots.device)
+        where = "the Ray cluster" if on_cluster else "this machine"
+        progress.begin(plan, where, slots.processor, slots.most, slots.gpus)
+        engine = _Engine(plan, store, slots, progress, storage, started)
+        with engine.supervised(wait_for_workers_to_end=on_cluster):
+            engine.search()
+            finalists = engine.repeat_over_seeds()
+            candidates, winner = engine.reduce(finalists)
+            status = ray.get(engine.broker.status.remote())
+            logits = engine.logits(finalists)
+    keep = {member.key for each in finalists for member in each.members[0]}
+    store.drop_weights(store.keys_with_weights() - keep - {member.key for member in winner.shipped.members})
+    usage = Usage(
+        trained=status.trained,
+        reused=status.reused,
+        startup=status.first_step and status.first_step - started,
+        worker_seconds=status.busy_seconds,
+        gpu_hours=status.busy_seconds * slots.resources.get("GPU", 0) / 3600,
+        hardware={"processor": slots.processor, **vars(slots.device), "workers": slots.most, "threads": slots.threads},
+    )
+    return Outcome(engine.trials, candidates, winner, logits, usage, engine.notes)
+
+
+class _Engine:
+    def __init__(
+        self, plan: Plan, store: Store, slots: Slots, progress: Progress, storage: str, started: float
+    ) -> None:
+        self.plan, self.store, self.slots, self.progress, self.storage = plan, store, slots, progress, storage
+        self.here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
+        materials = {name: (ray.put(each.encoder), ray.put(each.tokens)) for name, each in plan.encoders.items()}
+        options = {"name": f"perspray-broker-{time.time_ns():x}", "num_cpus": 0, "scheduling_strategy": self.here}
+        self.broker = ray.remote(Broker).options(**options, max_concurrency=10_000).remote(store, materials)
+        self.searching = Search(plan, store, self._trial_ended)
+        self.trials = self.searching.trials
+        self.notes: list[str] = []
+        self._orders: dict[str, Order] = {}
+        self._receipts: dict[str, Receipt] = {}
+        self._fault: SweepError | None = None
+        self._started, self._deadline, self._expired = started, float("inf"), False
+
+    @contextmanager
+    def supervised(self, wait_for_workers_to_end: bool) -> Iterator[None]:
+        """Tune needs the main thread, so another one tends the trainers, the deadline and the display."""
+        trainers = Trainers(self.broker, self.slots, self.storage, self.plan.experiment.search.wait_for_workers)
+        ended = threading.Event()
+
+        def supervise() -> None:
+            try:
+                while not ended.wait(_TICK_SECONDS):
+                    status = ray.get(self.broker.status.remote())
+                    if status.fault:
+                        raise SweepError(status.fault)
+                    trainers.tend(status)
+                    self.progress.advance(status.settled, status.worked, status.trained)
+                    # A limit cuts a sweep short, but never to nothing.
+                    if time.time() > self._deadline and not self._expired and any(not t.error for t in self.trials):
+                        self._expired = True
+                        self.broker.refuse.remote(_TIME_IS_UP)
+            except Exception as error:
+                self._fault = error if isinstance(error, SweepError) else SweepError(f"The broker was lost: {error}")
+                self.broker.close.remote(str(self._fault))
+
+        thread = threading.Thread(target=supervise, daemon=True)
+        thread.start()
+        try:
+            yield
+        except ray.exceptions.RayError as error:
+            raise self._fault or SweepError(f"Ray failed: {error}") from None
+        finally:
+            ended.set()
+            thread.join(2)
+            self.broker.close.remote()
+            trainers.join(8 if wait_for_workers_to_end else 0)
+
+    def search(self) -> None:
+        experiment = self.plan.experiment
+        trials = sum(map(self.plan.trials, self.plan.systems))
+        self._allow(trials / (trials + (experiment.seeds - 1) * len(self.plan.systems)))
+        self.searching.run(self.broker, self.slots.most, self.storage, lambda: self._expired or bool(self._fault))
+        self._check()
+        self.trials.sort(key=lambda trial: (trial.system, trial.number))
+        if all(trial.error for trial in self.trials):
+            reason = self.trials[0].error if self.trials else "none could start"
+            raise SweepError(f"Every trial failed. The first: {reason}")
+        if self._expired:
+            self.notes.append(f"The search was cut short: {_TIME_IS_UP}.")
+
+    def repeat_over_seeds(self) -> list[Finalist]:
+        experiment, systems = self.plan.experiment, self.plan.systems
+        self._allow(1.0)
+        best = {index: self.searching.best(index) for index in range(len(systems))}
+        for index in (index for index, trial in best.items() if trial is None):
+            self.notes.append(f"No trial of {systems[index].grouping} finished with {systems[index].encoder}.")
+        chosen = [(systems[index], trial.setting) for index, trial in best.items() if trial]
+        seeds, selecting = range(experiment.seeds), experiment.search.max_selected > 0
+        self._obtain([order for seed in seeds for each, at in chosen for order in each.orders(at, seed, selecting)])
+        finalists = []
+        for system, setting in chosen:
+            members = {}
+            for seed in seeds:
+                group = system.members(setting, seed)
+                if error := next(filter(None, (self._receipts[member.key].error for member in group)), None):
+                    self.notes.append(f"Seed {seed} of {system.grouping} is left out: {error}.")
+                else:
+                    members[seed] = group
+            finalists.append(Finalist(system.encoder, system.grouping, system.parameters, setting, members))
+        return finalists
+
+    def reduce(self, finalists: list[Finalist]) -> tuple[list[Candidate], Candidate]:
+        """A fine-tune made again may differ in its bits, so the choice repeats until the winner has its weights."""
+        self._deadline = float("inf")
+        while True:
+            logits = {key: self._receipts[key].logits for key in _keys(finalists)}
+            task = reducer.options(scheduling_strategy=self.here)
+            most = self.plan.experiment.search.max_selected
+            candidates, index = ray.get(task.remote(finalists, logits, self.plan.judge, most))
+            gone = {each.key for each in candidates[index].shipped.members if not self.store.has_weights(each.key)}
+            if not gone:
+                return candidates, candidates[index]
+            self._obtain([self._orders[key] for key in sorted(gone)], need_weights=True)
+            if error := next(filter(None, (self._receipts[key].error for key in gone)), None):
+                raise SweepError(f"The winner's weights were not kept, and could not be made again: {error}")
+
+    def logits(self, finalists: list[Finalist]) -> dict[str, np.ndarray]:
+        """Copies, since the object store ends with Ray."""
+        return {key: np.array(ray.get(self._receipts[key].logits)) for key in _keys(finalists)}
+
+    def _obtain(self, orders: list[Order], **options: Any) -> None:
+        self._orders |= {order.key: order for order in orders}
+        self._receipts |= ray.get(self.broker.run.remote(orders, **options))
+        self._check()
+
+    def _allow(self, share: float) -> None:
+        """Let work go on until this share of the time limit is spent, less a little for the report."""
+        if limit := self.plan.experiment.search.time_limit:
+            self._deadline = self._started + share * (limit - min(0.2 * limit, 15 + 0.02 * limit))
+            if self._expired and time.time() < self._deadline:
+                ray.get(self.broker.refuse.remote(None))
+                self._expired = False
+
+    def _check(self) -> None:
+        if fault := ray.get(self.broker.status.remote()).fault:
+            raise SweepError(fault)
+        if self._fault:
+            raise self._fault
+
+    def _trial_ended(self, trial: Trial) -> None:
+        self.progress.trial(trial)
+        if scores := [each.score for each in self.trials if not each.error]:
+            goal = self.plan.goal
+            self.broker.show_best.remote(goal.metric, max(scores, key=lambda score: goal.sign * score))
+
+
+def _keys(finalists: list[Finalist]) -> set[str]:
+    return {member.key for each in finalists for group in each.members.values() for member in group}

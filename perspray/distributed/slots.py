@@ -1,0 +1,118 @@
+"""How many fine-tunes can run at once, and on what."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import psutil
+import ray
+
+from perspray.errors import SweepError
+from perspray.study.plan import Plan
+from perspray.training.job import Device
+
+_PROCESS_BYTES = 700 * 2**20
+_MOST_THREADS = 8
+
+
+@dataclass(frozen=True)
+class Slots:
+    """Each worker holds `resources`. One trainer starts `per_node` of them, and there are at most `most` in all."""
+
+    device: Device
+    processor: str
+    resources: dict[str, float]
+    threads: int
+    per_node: int
+    most: int
+
+    @property
+    def gpus(self) -> float:
+        return self.most * self.resources.get("GPU", 0)
+
+
+@dataclass(frozen=True)
+class _Node:
+    device: Device
+    processor: str
+    gpu_memory: int
+    memory: int
+    id: str
+
+
+def find_slots(plan: Plan, on_cluster: bool) -> Slots:
+    """On a cluster, `search.max_gpus` is asked for even before those GPUs exist: that is what makes it grow."""
+    search, precision = plan.experiment.search, plan.experiment.training.precision
+    present = int(ray.cluster_resources().get("GPU", 0))
+    gpus = present if search.max_gpus is None else search.max_gpus if on_cluster else min(present, search.max_gpus)
+    if on_cluster:
+        wanted = {"GPU": 1} if gpus else {"CPU": 1}
+        probe = ray.remote(num_cpus=wanted.get("CPU", 0), num_gpus=wanted.get("GPU", 0), max_calls=1)(_describe_node)
+        asked = probe.remote(precision, bool(gpus))
+        if not ray.wait([asked], timeout=search.wait_for_workers)[0]:
+            ray.cancel(asked)
+            raise SweepError(no_workers(wanted, search.wait_for_workers))
+        node = ray.get(asked)
+    else:
+        node = _describe_node(precision, bool(gpus))
+    nodes = {each["NodeID"]: each["Resources"] for each in ray.nodes() if each["Alive"]}
+    own, need = nodes[node.id], memory_needed(plan)
+    most = search.max_workers or 2**31
+
+    if gpus:
+        sharing = min(search.workers_per_gpu, max(1, node.gpu_memory // need) if node.gpu_memory else most)
+        # Ray counts in steps of 1e-4, and a share that is rounded up would not fit.
+        resources = {"CPU": 0.0, "GPU": int(1e4 / sharing) / 1e4}
+        most = min(most, gpus * sharing)
+        return Slots(node.device, node.processor, resources, 1, min(most, int(own["GPU"]) * sharing), most)
+
+    # The number of threads changes the bits of a result, so it follows from what the machine has, not what is free.
+    cores = int(own["CPU"])
+    at_once = min(cores, most, _most_at_once(plan), max(1, int(0.7 * node.memory // need)))
+    threads = min(_MOST_THREADS, cores // at_once)
+
+    def fitting(resources: dict[str, float]) -> int:
+        return min(int(resources.get("CPU", 0)) // threads, max(1, int(resources.get("memory", 0) // need)))
+
+    most = min(most, sum(map(fitting, nodes.values())))
+    per_node = min([most, *(fitting(each) for each in nodes.values() if fitting(each))])
+    return Slots(node.device, node.processor, {"CPU": threads}, threads, per_node, most)
+
+
+def memory_needed(plan: Plan) -> int:
+    """A generous estimate for one worker: six fp32 copies of the weights, and a batch of the longest texts."""
+    training, needs = plan.experiment.training, []
+    for prepared in plan.encoders.values():
+        config = prepared.encoder.config
+        width = config.get("hidden_size") or config.get("dim") or 1024
+        layers = config.get("num_hidden_layers") or config.get("n_layers") or 24
+        tokens = training.batch_size * int(prepared.tokens.lengths.max())
+        needs.append(4 * (6 * prepared.encoder.parameters + 20 * tokens * width * layers))
+    return _PROCESS_BYTES + max(needs)
+
+
+def no_workers(wanted: dict[str, Any], seconds: float) -> str:
+    def described(resources: dict[str, Any]) -> str:
+        return " and ".join(f"{resources.get(kind, 0):g} {kind}" for kind in ("CPU", "GPU"))
+
+    return (
+        f"No worker came up within {seconds:g} s (search.wait_for_workers). Each asks for {described(wanted)}; the "
+        f"cluster has {described(ray.cluster_resources())}, with {described(ray.available_resources())} free."
+    )
+
+
+def _most_at_once(plan: Plan) -> int:
+    experiment = plan.experiment
+    return sum(
+        max(map(len, system.tasks[0].values()))
+        * max(min(plan.trials(system), experiment.search.parallel), experiment.seeds - 1)
+        for system in plan.systems
+    )
+
+
+def _describe_node(precision: Any, use_gpu: bool) -> _Node:
+    from perspray.training.device import describe, find_device, gpu_memory
+
+    device = find_device(precision, use_gpu)
+    on_gpu = gpu_memory() if device.kind == "cuda" else 0
+    node = ray.get_runtime_context().get_node_id()
+    return _Node(device, describe(device), on_gpu, psutil.virtual_memory().total, node)

@@ -1,0 +1,73 @@
+"""The loop of one Ray Train worker: take a fine-tune, run it, hand it back."""
+
+import threading
+import time
+import traceback
+from typing import Any
+
+import ray
+import ray.train
+
+from perspray.distributed.broker import Worker
+from perspray.study.system import Order
+from perspray.training.job import Diverged, FineTune, Weights
+
+_BEAT_SECONDS = 1
+
+
+class _Withdrawn(Exception):
+    """The broker no longer wants this job from this worker."""
+
+
+def work(broker: Any, trainer: int, threads: int) -> None:
+    import torch
+
+    torch.set_num_threads(threads)
+    worker = trainer, ray.train.get_context().get_world_rank()
+    while taken := ray.get(broker.take.remote(worker)):
+        if taken is not True:
+            order, encoder, tokens = taken
+            result, weights = _attempt(broker, worker, order, encoder, tokens)
+            references = [ray.put(weights)] if weights and order.keep_weights else []
+            del weights
+            ray.get(broker.finish.remote(worker, order.key, result, references))
+            del references
+            outcome = f"done in {result.seconds:.1f} s" if isinstance(result, FineTune) else f"failed: {result}"
+            print(f"Fine-tune {order.key} ({order.title}) {outcome}", flush=True)
+
+
+def _attempt(
+    broker: Any, worker: Worker, order: Order, encoder: Any, tokens: Any
+) -> tuple[FineTune | Diverged | str, Weights | None]:
+    """A job's own error goes back as its result: raised here, it would restart the worker."""
+    from perspray.training.finetune import fine_tune
+
+    done, first_step, wanted = 0.0, None, True
+    ended = threading.Event()
+
+    def on_step(share: float) -> None:
+        nonlocal done, first_step
+        done, first_step = share, first_step or time.time()
+        if not wanted:
+            raise _Withdrawn
+
+    def beat() -> None:
+        nonlocal wanted
+        while wanted:
+            last = ended.wait(_BEAT_SECONDS)
+            wanted = ray.get(broker.beat.remote(worker, order.key, done, first_step)) and not last
+
+    heart = threading.Thread(target=beat, daemon=True)
+    heart.start()
+    try:
+        return fine_tune(*ray.get([encoder, tokens]), order.job, on_step)
+    except Diverged as error:
+        return Diverged(str(error)), None
+    except _Withdrawn:
+        return "withdrawn", None
+    except Exception as error:
+        traceback.print_exc()
+        return f"{type(error).__name__}: {error}", None
+    finally:
+        ended.set()
+        heart.join()

@@ -1,0 +1,1 @@
+"""Rules, calibration, selection and metrics: pure functions on arrays."""

@@ -1,0 +1,34 @@
+"""How much of a score, or of a difference, is noise from the sample of items."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+_MOST_CELLS = 5_000_000
+
+
+@lru_cache(maxsize=4)
+def resamples(items: int) -> np.ndarray:
+    """Item weights [1 + resamples, items]: all ones, then bootstrap counts. Always the same, so scores are paired."""
+    count = int(np.clip(_MOST_CELLS // items, 200, 1000))
+    draws = np.random.default_rng(0).integers(items, size=(count, items))
+    return np.stack([np.ones(items), *(np.bincount(draw, minlength=items) for draw in draws)])
+
+
+def interval(scores: np.ndarray) -> tuple[float, float, float]:
+    """From scores under `resamples`: the score itself, and its 95% percentile interval."""
+    low, high = np.quantile(scores[1:], [0.025, 0.975])
+    return float(scores[0]), float(low), float(high)
+
+
+def choose(scores: Sequence[np.ndarray], costs: Sequence[Any], sign: int, errors: float = 1) -> int:
+    """The cheapest candidate within so many standard `errors` of the best: those of their paired difference.
+
+    Among equally cheap ones, the better; among equally good ones, the first. `scores` are under `resamples`.
+    """
+    gains = [sign * each for each in scores]
+    best = max(gains, key=lambda gain: gain[0])
+    close = [i for i, gain in enumerate(gains) if best[0] - gain[0] <= errors * (best - gain)[1:].std()]
+    return min(close, key=lambda i: (costs[i], -gains[i][0]))

@@ -1,0 +1,69 @@
+"""Turning a mean of members into probabilities that can be believed, and into a label."""
+
+import numpy as np
+
+from perspray.ensembles.metrics import Goal, curve
+from perspray.ensembles.rules import softmax
+from perspray.perspectives.majority import NO_LABEL
+
+_RIDGE = 0.05
+_NEWTON_STEPS = 50
+
+
+def calibrate(probabilities: np.ndarray, scale: float, bias: list[float]) -> np.ndarray:
+    return softmax(scale * _centred_logs(probabilities) + np.array(bias))
+
+
+def fit_calibration(probabilities: np.ndarray, shares: np.ndarray) -> tuple[float, list[float]]:
+    """The one scale, and the bias for each class, with the least cross-entropy against `shares` [items, classes]."""
+    logs = _centred_logs(probabilities)
+    centre = logs.mean(0)
+    spread = max(float((logs - centre).std()), 1e-6)
+    items, classes = logs.shape
+    # [items, classes, parameters]
+    features = np.concatenate([((logs - centre) / spread)[..., None], np.tile(np.eye(classes), (items, 1, 1))], 2)
+
+    def loss(parameters: np.ndarray) -> float:
+        log_p = np.log(np.maximum(softmax(features @ parameters), 1e-300))
+        return float(-(shares * log_p).sum() + _RIDGE / 2 * parameters @ parameters)
+
+    parameters = np.zeros(1 + classes)
+    for _ in range(_NEWTON_STEPS):
+        p = softmax(features @ parameters)
+        centred = (features - np.einsum("ic,icp->ip", p, features)[:, None]).reshape(-1, 1 + classes)
+        gradient = np.einsum("ic,icp->p", p - shares, features) + _RIDGE * parameters
+        step = np.linalg.solve(centred.T @ (centred * p.reshape(-1, 1)) + _RIDGE * np.eye(1 + classes), gradient)
+        if step @ gradient < 1e-9:
+            break
+        before = loss(parameters)
+        while loss(parameters - step) > before and np.abs(step).max() > 1e-9:
+            step /= 2
+        parameters = parameters - step
+    scale = float(parameters[0]) / spread
+    return scale, (parameters[1:] - scale * centre).tolist()
+
+
+def fit_threshold(scores: np.ndarray, gold: np.ndarray, positive: int, goal: Goal) -> float:
+    """The probability from which an item is called positive.
+
+    Unless the goal sets a precision or a recall, it is the one that calls as many items positive as there are. The
+    threshold that maximises F1 on a small set follows its noise.
+    """
+    thresholds, (precision,), (recall,) = curve(scores, gold, positive, np.ones((1, len(gold))))
+    if not (gold == positive).any():
+        return 0.5
+    if goal.metric == "recall_at_precision":
+        reached = precision >= goal.precision
+        cut = np.argmax(recall * reached if reached.any() else precision)
+    elif goal.metric == "precision_at_recall":
+        cut = np.argmax(precision * (recall >= goal.recall))
+    else:
+        judged = np.sort(scores[gold != NO_LABEL])
+        called = len(judged) - np.searchsorted(judged, thresholds)
+        cut = np.argmin(np.abs(called - (gold == positive).sum()))
+    return float(thresholds[cut : cut + 2].mean())
+
+
+def _centred_logs(probabilities: np.ndarray) -> np.ndarray:
+    logs = np.log(np.maximum(probabilities, 1e-12))
+    return logs - logs.mean(1, keepdims=True)

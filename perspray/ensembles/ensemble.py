@@ -1,0 +1,70 @@
+"""A rule with whatever it fitted on validation. The reducer and a loaded model both predict through this."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from perspray.corpus.corpus import Classes
+from perspray.ensembles.calibration import calibrate, fit_calibration, fit_threshold
+from perspray.ensembles.metrics import Goal
+from perspray.ensembles.rules import RULES, Verdict
+from perspray.ensembles.truth import Truth, likeliest
+
+_FOLDS = 5
+
+
+@dataclass(frozen=True)
+class Ensemble:
+    """One of the papers' `RULES`, or else a weighted mean, calibrated, with a threshold if there are two classes."""
+
+    rule: str
+    weights: tuple[float, ...] = ()
+    scale: float = 1.0
+    bias: tuple[float, ...] = ()
+    threshold: float | None = None
+
+    def predict(self, probabilities: np.ndarray, classes: Classes) -> Verdict:
+        """From the members' probabilities [members, items, classes]."""
+        if self.rule in RULES:
+            return RULES[self.rule](probabilities, classes.positive)
+        calibrated = calibrate(np.tensordot(self.weights, probabilities, 1), self.scale, list(self.bias))
+        if self.threshold is None:
+            return Verdict(likeliest(calibrated, classes), calibrated)
+        called = calibrated[:, classes.positive] >= self.threshold
+        return Verdict(np.where(called, classes.positive, 1 - classes.positive), calibrated)
+
+
+def fit_mean(
+    rule: str,
+    probabilities: np.ndarray,
+    truth: Truth,
+    goal: Goal,
+    weigh: Callable[[np.ndarray, np.ndarray], np.ndarray] | None = None,
+) -> tuple[Ensemble, Verdict]:
+    """The ensemble fitted on all items, and a cross-fitted verdict: each item's comes from a fit that did not see it.
+
+    `weigh` finds the members' weights from their probabilities and the shares of votes; without it they are equal.
+    """
+    classes = truth.classes
+
+    def fitted(items: np.ndarray) -> Ensemble:
+        seen, shares = probabilities[:, items], truth.shares[items]
+        weights = weigh(seen, shares) if weigh else np.full(len(seen), 1 / len(seen))
+        scale, bias = fit_calibration(np.tensordot(weights, seen, 1), shares)
+        ensemble = Ensemble(rule, tuple(weights.tolist()), scale, tuple(bias))
+        if len(classes) > 2:
+            return ensemble
+        scores = ensemble.predict(seen, classes).probabilities[:, classes.positive]
+        if goal.metric == "accuracy":
+            return replace(ensemble, threshold=0.5)
+        return replace(ensemble, threshold=fit_threshold(scores, truth.gold[items], classes.positive, goal))
+
+    # Dealt out in order of the positive share, so that every fold has its part of a rare class.
+    folds = np.empty(truth.items, int)
+    folds[np.argsort(truth.shares[:, classes.positive], kind="stable")] = np.arange(truth.items) % _FOLDS
+    labels, crossed = np.empty(truth.items, int), np.empty(truth.shares.shape)
+    for fold in np.unique(folds):
+        held = folds == fold
+        labels[held], crossed[held] = fitted(~held).predict(probabilities[:, held], classes)
+    return fitted(np.ones(truth.items, bool)), Verdict(labels, crossed)

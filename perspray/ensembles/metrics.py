@@ -1,0 +1,146 @@
+"""Scores. Each is computed for many weightings of the items at once, which makes a bootstrap one product."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from perspray.corpus.corpus import NOBODY
+from perspray.ensembles.bootstrap import resamples
+from perspray.ensembles.rules import Verdict
+from perspray.ensembles.truth import Truth, Views, likeliest
+from perspray.perspectives.majority import NO_LABEL
+
+LOWER_IS_BETTER = {"cross_entropy", "manhattan", "annotator_error", "wasserstein", "annotator_distance"}
+FOR_RATINGS = ("wasserstein", "annotator_distance")
+_BY_CLASS = ("precision", "recall", "f1")
+_OF_RANKING = ("average_precision", "recall_at_precision", "precision_at_recall")
+_SMALLEST_PROBABILITY = 1e-12
+
+
+@dataclass(frozen=True)
+class Goal:
+    """The search's metric, and the levels that `recall_at_precision` and `precision_at_recall` hold."""
+
+    metric: str
+    precision: float = 0.9
+    recall: float = 0.9
+
+    @property
+    def sign(self) -> int:
+        return -1 if self.metric in LOWER_IS_BETTER else 1
+
+
+@dataclass(frozen=True)
+class Scorer:
+    """One verdict against one truth. Tied items count in the scores of shares and of annotators, and in no other."""
+
+    verdict: Verdict
+    truth: Truth
+    goal: Goal
+    views: Views | None = None
+
+    def every_score(self) -> dict[str, float]:
+        """All that apply, and for each class its `precision_<class>`, `recall_<class>` and `f1_<class>`."""
+        ones = np.ones((1, self.truth.items))
+        scores = {name: float(self.score(name, ones)[0]) for name in self._names()}
+        for name, values in by_class(self.verdict.labels, self.truth.gold, len(self.truth.classes), ones).items():
+            scores |= {f"{name}_{each}": float(values[0, i]) for i, each in enumerate(self.truth.classes.names)}
+        return scores
+
+    def headlines(self) -> dict[str, np.ndarray]:
+        """The search's metric, macro-F1 and cross-entropy, each under `resamples`."""
+        names = dict.fromkeys([self.goal.metric, "macro_f1", "cross_entropy"])
+        return {name: self.score(name, resamples(self.truth.items)) for name in names if name in self._names()}
+
+    def score(self, metric: str, weights: np.ndarray) -> np.ndarray:
+        """`weights` [weightings, items] to [weightings]."""
+        truth, (labels, probabilities) = self.truth, self.verdict
+        positive = truth.classes.positive
+        if metric in _OF_RANKING:
+            return self._of_ranking(metric, weights)
+        if metric in _BY_CLASS:
+            return by_class(labels, truth.gold, len(truth.classes), weights)[metric][:, positive]
+        if metric.startswith("macro_"):
+            return _macro(metric.removeprefix("macro_"), labels, truth.gold, len(truth.classes), weights)
+        if metric == "perspective_f1":
+            return self._perspective_f1(weights)
+        if metric == "accuracy":
+            return _ratio(weights @ (labels == truth.gold), weights @ (truth.gold != NO_LABEL))
+        match metric:
+            case "cross_entropy":
+                by_item = -(truth.shares * np.log(np.maximum(probabilities, _SMALLEST_PROBABILITY))).sum(1)
+            case "manhattan":
+                by_item = np.abs(probabilities - truth.shares).sum(1)
+            case "wasserstein":
+                by_item = np.abs((probabilities - truth.shares).cumsum(1)).sum(1)
+            case "annotator_error" | "annotator_distance":
+                misses = np.abs(self.annotator_labels - truth.labels.value)
+                misses = misses > 0 if metric == "annotator_error" else misses
+                by_item = np.bincount(truth.labels.item, misses, truth.items) / truth.votes.sum(1)
+            case _:
+                raise ValueError(f"no metric is named {metric}")
+        return weights @ by_item / weights.sum(1)
+
+    @cached_property
+    def annotator_labels(self) -> np.ndarray:
+        return (self.views or Views(np.empty(0), [])).annotator_labels(self.truth, self.verdict)
+
+    def _names(self) -> list[str]:
+        names = [f"macro_{name}" for name in reversed(_BY_CLASS)] + ["accuracy", *_BY_CLASS, *_OF_RANKING]
+        names += ["cross_entropy", "manhattan", "annotator_error", *FOR_RATINGS * self.truth.classes.ordinal]
+        names += ["perspective_f1"] * (self.views is not None)
+        if (self.truth.labels.annotator == NOBODY).all():
+            names = [name for name in names if not name.startswith(("annotator", "perspective"))]
+        return names
+
+    def _perspective_f1(self, weights: np.ndarray) -> np.ndarray:
+        assert self.views is not None
+        classes, scores = self.truth.classes, []
+        for probabilities, annotators in zip(self.views.probabilities, self.views.annotators, strict=True):
+            if ((own := self.truth.gold_of(annotators)) != NO_LABEL).any():
+                scores.append(_macro("f1", likeliest(probabilities, classes), own, len(classes), weights))
+        return np.mean(scores, 0) if scores else np.zeros(len(weights))
+
+    def _of_ranking(self, metric: str, weights: np.ndarray) -> np.ndarray:
+        positive = self.truth.classes.positive
+        _, precision, recall = curve(self.verdict.probabilities[:, positive], self.truth.gold, positive, weights)
+        if metric == "average_precision":
+            return (np.diff(recall, prepend=0) * precision).sum(1)
+        if metric == "recall_at_precision":
+            return (recall * (precision >= self.goal.precision)).max(1, initial=0)
+        return (precision * (recall >= self.goal.recall)).max(1, initial=0)
+
+
+def by_class(labels: np.ndarray, gold: np.ndarray, classes: int, weights: np.ndarray) -> dict[str, np.ndarray]:
+    """Precision, recall and F1, each [weightings, classes]; 0 where there is nothing to divide by."""
+    hits, said, true = _counts(labels, gold, classes, weights)
+    return {"precision": _ratio(hits, said), "recall": _ratio(hits, true), "f1": _ratio(2 * hits, said + true)}
+
+
+def curve(
+    scores: np.ndarray, gold: np.ndarray, positive: int, weights: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Thresholds [cuts], falling, and the precision and recall [weightings, cuts] of `scores >= threshold`."""
+    order = np.flatnonzero(gold != NO_LABEL)
+    order = order[np.argsort(-scores[order], kind="stable")]
+    ends = np.flatnonzero(np.diff(scores[order], append=-np.inf))
+    weights = weights[:, order]
+    hits, said = (weights * (gold[order] == positive)).cumsum(1)[:, ends], weights.cumsum(1)[:, ends]
+    return scores[order][ends], _ratio(hits, said), _ratio(hits, hits[:, -1:])
+
+
+def _macro(name: str, labels: np.ndarray, gold: np.ndarray, classes: int, weights: np.ndarray) -> np.ndarray:
+    """The mean over the classes that occur or are predicted, as in scikit-learn."""
+    _, said, true = _counts(labels, gold, classes, weights)
+    return _ratio(by_class(labels, gold, classes, weights)[name].sum(1), (said + true > 0).sum(1))
+
+
+def _counts(labels: np.ndarray, gold: np.ndarray, classes: int, weights: np.ndarray) -> list[np.ndarray]:
+    true = gold[:, None] == np.arange(classes)
+    said = (labels[:, None] == np.arange(classes)) & (gold != NO_LABEL)[:, None]
+    return np.split(weights @ np.hstack([said & true, said, true], dtype=weights.dtype), 3, 1)
+
+
+def _ratio(above: np.ndarray, below: np.ndarray) -> np.ndarray:
+    return np.divide(above, below, out=np.zeros(np.broadcast_shapes(above.shape, below.shape)), where=below > 0)

@@ -1,0 +1,136 @@
+"""From a SOURCE and `--set` overrides to checked settings, and back to YAML."""
+
+import difflib
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic import BaseModel, ValidationError
+
+from perspray import settings
+from perspray.errors import InputError, listed
+from perspray.settings import Experiment
+
+HUB = "hf:"
+DEMO = "demo"
+_KNOWN = Path(__file__).parent / "known"
+
+
+class _Loader(yaml.SafeLoader):
+    """Leaves every scalar but null as typed, for its setting to read: `5e-6` can be a number, and `no` a label."""
+
+    yaml_implicit_resolvers = {}  # noqa: RUF012
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        keys = [key.value for key, _ in node.value]
+        for key, _ in node.value:
+            if keys.count(key.value) > 1:
+                raise yaml.MarkedYAMLError(problem=f'"{key.value}" is given twice', problem_mark=key.start_mark)
+        return super().construct_mapping(node, deep)
+
+
+_Loader.add_implicit_resolver("tag:yaml.org,2002:null", re.compile(r"^(~|null|)$"), ["~", "n", ""])
+_Loader.add_implicit_resolver("tag:yaml.org,2002:merge", re.compile(r"^<<$"), ["<"])
+
+
+def load_experiment(source: str | Path | None, overrides: Mapping[str, Any] | None = None) -> Experiment:
+    """`source` is an experiment file, a data file or folder, or a known corpus. `overrides` has dotted keys.
+
+    Paths come out absolute: those in a file are relative to it, the rest to the working directory.
+    """
+    return resolve(_source_settings(str(source or os.environ.get("PERSPRAY_EXPERIMENT") or DEMO)), overrides)
+
+
+def resolve(raw: dict[str, Any], overrides: Mapping[str, Any] | None) -> Experiment:
+    for key, value in (overrides or {}).items():
+        *sections, last = key.split(".")
+        node = raw
+        for section in sections:
+            if not isinstance(node.get(section), dict):
+                node[section] = {}
+            node = node[section]
+        node[last] = value
+    _anchor(raw, Path.cwd())
+    try:
+        return Experiment.model_validate(raw)
+    except ValidationError as error:
+        raise InputError("\n".join(map(_explain, error.errors()))) from None
+
+
+def parse_overrides(assignments: Sequence[str]) -> dict[str, Any]:
+    overrides = {}
+    for assignment in assignments:
+        key, equals, value = assignment.partition("=")
+        if not equals:
+            raise InputError(f'--set takes KEY=VALUE, and "{assignment}" has no "="')
+        overrides[key.strip()] = _parse(value, f"--set {key}")
+    return overrides
+
+
+def to_yaml(experiment: Experiment) -> str:
+    return yaml.safe_dump(experiment.model_dump(mode="json"), sort_keys=False, allow_unicode=True)
+
+
+def _source_settings(source: str) -> dict[str, Any]:
+    known = {path.stem: path for path in sorted(_KNOWN.glob("*.yaml"))}
+    path = known.get(source) or Path(source).expanduser()
+    if not path.exists() and not source.startswith(HUB):
+        raise InputError(f"{source}: no such file or folder, and not a corpus known by name ({listed(known)})")
+    name = re.sub(r"[^\w.+-]+", "-", path.resolve().stem).lstrip(".+-") or "sweep"
+    if path.suffix.lower() not in {".yaml", ".yml"}:
+        return {"name": name, "data": {"path": source}}
+    raw = _parse(path.read_bytes(), source)
+    if not isinstance(raw, dict):
+        raise InputError(f"{source}: an experiment file is a mapping of settings, such as data: {{path: labels.csv}}")
+    _anchor(raw, path.parent)
+    return {"name": name, **{key: value for key, value in raw.items() if value is not None}}
+
+
+def _parse(text: str | bytes, where: str) -> Any:
+    try:
+        return yaml.load(text, _Loader)
+    except yaml.YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        line = f", line {mark.line + 1}" if mark and isinstance(text, bytes) else ""
+        raise InputError(f"{where}{line}: not valid YAML: {getattr(error, 'problem', error)}") from None
+
+
+def _anchor(raw: dict[str, Any], base: Path) -> None:
+    def absolute(path: Any) -> Any:
+        local = isinstance(path, str | Path) and not str(path).startswith(HUB)
+        return str((base / Path(path).expanduser()).resolve()) if local else path
+
+    def entries(value: Any) -> Iterator[dict[str, Any]]:
+        return (each for each in (value if isinstance(value, list) else [value]) if isinstance(each, dict))
+
+    others = [table for sets in entries(raw.get("cross_domain")) for table in sets.values()]
+    for holder in *entries(raw.get("data")), *entries(others), *entries(raw.get("groupings")):
+        for key in holder.keys() & {"path", "texts_path", "traits_path", "file"}:
+            holder[key] = absolute(holder[key])
+    if encoders := raw.get("encoders"):
+        names = encoders if isinstance(encoders, list) else [encoders]
+        raw["encoders"] = [absolute(name) if Path(absolute(str(name))).is_dir() else name for name in names]
+
+
+def _explain(error: Any) -> str:
+    path = [str(part) for part in error["loc"] if re.fullmatch(r"[^(\[]+", str(part)) and not isinstance(part, int)]
+    key = ".".join(path)
+    if error["type"] == "extra_forbidden":
+        every = {name.rpartition(".")[2]: name for name in reversed(list(_keys(Experiment)))}
+        close = difflib.get_close_matches(path[-1], every, 1)
+        return f"{key} is not a setting" + (f"; did you mean {every[close[0]]}?" if close else "")
+    reason = error["msg"].removeprefix("Value error, ")
+    if error["type"] == "model_type":
+        reason = "it should hold settings, as in {key: value}"
+    given = "" if isinstance(error["input"], dict) else f" (given: {error['input']})"
+    return f"{key or 'settings'}: {reason[0].lower()}{reason[1:]}{given}"
+
+
+def _keys(section: type[BaseModel]) -> Iterator[str]:
+    for name, field in section.model_fields.items():
+        yield name
+        if isinstance(field.default, settings.Section):
+            yield from (f"{name}.{inner}" for inner in _keys(type(field.default)))

@@ -1,0 +1,106 @@
+"""A shipped model, loaded."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from perspray.corpus.corpus import Classes
+from perspray.ensembles.ensemble import Ensemble
+from perspray.ensembles.rules import Verdict, disagreement, softmax
+from perspray.errors import InputError
+from perspray.runs.folder import read_json
+from perspray.training.tokens import tokenize
+
+if TYPE_CHECKING:
+    from tokenizers import Tokenizer
+
+    from perspray.training.classifier import Classifier
+
+Text = str | tuple[str, str]
+
+
+@dataclass(frozen=True)
+class _Member:
+    perspective: str
+    fine_tune: int
+    head: int
+
+
+class Model:
+    """`classes` name the columns of `predict_proba`. A model that was trained on pairs takes (text, second text)."""
+
+    def __init__(self, path: str | Path) -> None:
+        """`path` is a run folder, or the `model/` of one. The weights are read on first use."""
+        path = Path(path)
+        self._folder = path if (path / "model.json").exists() else path / "model"
+        self._description = read_json(self._folder / "model.json")
+        if not self._description:
+            raise InputError(f"{path} is not a model, nor the folder of a finished sweep: it has no sound model.json")
+        self.definition = Classes(**self._description["classes"])
+        self.classes: list[str] = self.definition.names
+        self.text_columns: list[str] = self._description["text_columns"]
+        self._ensemble = Ensemble(**self._description["ensemble"])
+        self._members = [_Member(**member) for member in self._description["members"]]
+        self.perspectives: list[str] = list(dict.fromkeys(member.perspective for member in self._members))
+        self._parts: list[tuple[Tokenizer, Classifier]] = []
+
+    def predict(self, texts: Iterable[Text]) -> list[str]:
+        """Each text's class."""
+        return [self.classes[label] for label in self.judge(texts)[0].labels]
+
+    def predict_proba(self, texts: Iterable[Text]) -> np.ndarray:
+        """[texts, classes]."""
+        return self.judge(texts)[0].probabilities
+
+    def predict_table(self, texts: Iterable[Text]) -> pd.DataFrame:
+        """`label`, `p_<class>`, `disagreement`, and `p_<class>[<perspective>]`, for two classes the positive alone."""
+        verdict, members = self.judge(texts)
+        names = np.array([member.perspective for member in self._members])
+        views = np.stack([members[names == name].mean(0) for name in self.perspectives])
+        table: dict[str, Any] = {"label": np.array(self.classes, object)[verdict.labels]}
+        table |= {f"p_{name}": column for name, column in zip(self.classes, verdict.probabilities.T, strict=True)}
+        table["disagreement"] = disagreement(views)
+        shown = [self.definition.positive] if len(self.classes) == 2 else range(len(self.classes))
+        for name, view in zip(self.perspectives, views, strict=True):
+            table |= {f"p_{self.classes[index]}[{name}]": view[:, index] for index in shown}
+        return pd.DataFrame(table)
+
+    def judge(self, texts: Iterable[Text]) -> tuple[Verdict, np.ndarray]:
+        """The verdict, and the members' probabilities [members, texts, classes]."""
+        if isinstance(texts, str | pd.DataFrame):
+            raise TypeError("pass a list of texts, or of (text, second text) pairs")
+        both = [(each, "") if isinstance(each, str) else each for each in texts]
+        if not all(
+            isinstance(each, tuple | list) and [isinstance(x, str) for x in each] == [True] * 2 for each in both
+        ):
+            raise TypeError("each text must be a str, or a pair of them")
+        first, second = ([each[side].strip().replace("\r\n", "\n") for each in both] for side in (0, 1))
+        self._parts = self._parts or [self._load(self._folder / name) for name in self._description["fine_tunes"]]
+        logits = [
+            classifier.predict(
+                tokenize(tokenizer, first, second, self._description["max_tokens"]), np.arange(len(both))
+            )
+            for tokenizer, classifier in self._parts
+        ]
+        members = softmax(np.stack([logits[member.fine_tune][:, member.head] for member in self._members]))
+        return self._ensemble.predict(members, self.definition), members
+
+    def _load(self, folder: Path) -> tuple["Tokenizer", "Classifier"]:
+        from safetensors.numpy import load_file
+        from tokenizers import Tokenizer
+
+        from perspray.training.classifier import Classifier
+        from perspray.training.device import find_device
+
+        try:
+            config, weights = json.loads((folder / "config.json").read_bytes()), load_file(folder / "model.safetensors")
+            tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+        except Exception as error:
+            raise InputError(f"{folder} is incomplete or damaged: {error}") from None
+        device = find_device("fp32" if self._description["precision"] == "fp32" else "auto")
+        return tokenizer, Classifier.trained(config, weights, self._description["pooling"], device)

@@ -1,0 +1,1 @@
+"""Groupings of annotators, their agreement, and the targets that they give."""

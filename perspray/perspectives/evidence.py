@@ -1,0 +1,69 @@
+"""Whether groups are real. Any search finds groups in shuffled labels too, so they are judged on held-out items."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from perspray.corpus.corpus import Corpus
+from perspray.perspectives.agreement import pair_tables
+from perspray.perspectives.groupings import Grouping
+from perspray.perspectives.mining import mine, obstacle
+from perspray.perspectives.perspective import Perspective
+
+_SHUFFLES = 199
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """`gain`: how much more often two annotators agree if they share a group than if groups are dealt at random.
+
+    `p_value`: the share of such deals that gain as much. `stability`: the adjusted Rand index between the groups
+    mined from two halves of the training items; None for groups that are not mined.
+    """
+
+    gain: float
+    p_value: float
+    stability: float | None
+
+
+def weigh(grouping: Grouping, count: int | None, corpus: Corpus) -> Evidence | None:
+    """Mined groups are mined again on half of the training items, and judged on the other half."""
+    from sklearn.metrics import adjusted_rand_score
+
+    labels, size = corpus.labelled_only_in("train").labels, len(corpus.annotators)
+    perspectives, stability = grouping.cuts()[count], None
+    if any(each.annotators is None for each in perspectives):
+        return None
+    random = np.random.default_rng(0)
+    if grouping.mined:
+        first = (random.permutation(len(corpus.items)) % 2 == 0)[labels.item]
+        halves = labels[first], labels[~first]
+        if any(obstacle(grouping.name, half) for half in halves):
+            return None
+        found = [mine(grouping.name, half, corpus.classes, [count or 2]).cuts.get(count) for half in halves]
+        if not found[0] or not found[1]:
+            return None
+        one, other = _membership(found[0], size), _membership(found[1], size)
+        both = one.any(1) & other.any(1)
+        stability = float(adjusted_rand_score(one[both].argmax(1), other[both].argmax(1)))
+        perspectives, labels = found[0], halves[1]
+
+    left, right, tables = pair_tables(labels, size, len(corpus.classes))
+    left, right, tables = left[left < right], right[left < right], tables[left < right]
+    agreeing, common = np.trace(tables, axis1=1, axis2=2), tables.sum((1, 2))
+    bits = np.packbits(_membership(perspectives, size), axis=1)
+
+    def within(bits: np.ndarray) -> float:
+        shared = np.bitwise_count(bits[left] & bits[right]).sum(1)
+        return float(shared @ agreeing / (shared @ common)) if shared.any() else np.nan
+
+    real = within(bits)
+    dealt = np.array([within(random.permutation(bits)) for _ in range(_SHUFFLES)])
+    dealt = dealt[~np.isnan(dealt)]
+    if np.isnan(real) or not len(dealt):
+        return None
+    return Evidence(real - float(dealt.mean()), float(((dealt >= real).sum() + 1) / (len(dealt) + 1)), stability)
+
+
+def _membership(perspectives: list[Perspective], annotators: int) -> np.ndarray:
+    return np.stack([np.isin(np.arange(annotators), each.annotators) for each in perspectives], 1)  # type: ignore[arg-type]

@@ -1,0 +1,1 @@
+"""What people read: the terminal, the tables, the plots and the page."""

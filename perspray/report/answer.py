@@ -1,0 +1,46 @@
+"""The result in plain words, for the terminal and the page alike."""
+
+from perspray.report.run import SYSTEM, Run
+
+# Groupings that stand for no view of anyone's, and so can show nothing about perspectives.
+_CONTROLS = ["everyone", "random_items", "random_annotators"]
+
+
+def answer(run: Run) -> list[str]:
+    """The winner; its scores with their intervals; and whether perspectives helped beyond noise."""
+    winner = run.summary["winner"]
+    encoder, grouping, rule = run.winner
+    count = winner["settings"].get("clusters") if isinstance(winner["settings"], dict) else None
+    data = " on synthetic data" * run.summary["synthetic"]
+    groups = f" ({count} groups)" if count else ""
+    scores = [
+        f"{metric} {winner['test'][metric]:.3f} ({low:.3f} to {high:.3f})"
+        for metric, (low, high) in winner["test_intervals"].items()
+    ]
+    floors = [
+        f"{metric} {x:.3f}" for metric in winner["test_intervals"] if (x := run.floor("test", metric)) is not None
+    ]
+    return [
+        f"The winner{data} is {encoder} with the grouping {grouping}{groups} and the rule {rule}.",
+        f"On the {run.details['corpus']['splits']['test']:,} test items it scores {', '.join(scores)}, with 95% "
+        f"intervals. A model that ignores the text scores {', '.join(floors)}.",
+        _verdict(run),
+    ]
+
+
+def _verdict(run: Run) -> str:
+    """The challenger is picked on validation, so that its difference on test is not the best of many."""
+    goal, rows = run.goal, run.intervals
+    rows = rows[(rows["split"] == "validation") & (rows["metric"] == goal.metric) & (rows["rule"] == "mean")]
+    rows = rows[~rows["grouping"].isin(_CONTROLS) & rows["difference"].notna()]
+    if rows.empty:
+        return "Whether perspectives help was not tested: that takes everyone and another grouping."
+    best = rows.loc[(goal.sign * rows["value"]).idxmax()]
+    test = run.interval(tuple(best[SYSTEM]), "test", goal.metric)
+    low, high = sorted(goal.sign * test[["difference_low", "difference_high"]])
+    finding = "helped" if low > 0 else "did harm" if high < 0 else "made no difference"
+    return (
+        f"Perspectives {finding} beyond noise: the best grouping on validation, {best['grouping']}, differs from "
+        f"everyone by {test['difference']:+.3f} in test {goal.metric} ({test['difference_low']:+.3f} to "
+        f"{test['difference_high']:+.3f}; {'higher' if goal.sign > 0 else 'lower'} is better)."
+    )

@@ -1,0 +1,75 @@
+"""A finished run, read back from its folder. Everything in the report is made from this."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from perspray.ensembles.metrics import Goal
+from perspray.errors import InputError
+from perspray.runs.folder import read_json
+from perspray.runs.sheets import read_csv
+
+SYSTEM = ["encoder", "grouping", "rule"]
+
+
+@dataclass(frozen=True)
+class Run:
+    """The content of summary.json, details.json, scores.csv, intervals.csv, perspective_scores.csv and trials.csv."""
+
+    folder: Path
+    summary: dict[str, Any]
+    details: dict[str, Any]
+    scores: pd.DataFrame
+    intervals: pd.DataFrame
+    perspective_scores: pd.DataFrame
+    trials: pd.DataFrame
+
+    @classmethod
+    def read(cls, folder: Path, summary: dict[str, Any] | None = None) -> "Run":
+        summary, details = summary or read_json(folder / "summary.json"), read_json(folder / "details.json")
+        if not summary or not details:
+            raise InputError(f"{folder} holds no finished sweep. Running its command again resumes it")
+        bounds = ["value", "low", "high", "difference", "difference_low", "difference_high"]
+        try:
+            return cls(
+                folder,
+                summary,
+                details,
+                read_csv(folder / "scores.csv", ["seed", "value"]),
+                read_csv(folder / "intervals.csv", bounds),
+                read_csv(folder / "perspective_scores.csv", ["seed", "value"]),
+                read_csv(folder / "trials.csv", ["trial", "learning_rate", "focal_gamma", "clusters", "score"]),
+            )
+        except (OSError, ValueError, KeyError) as error:
+            raise InputError(f"{folder} is damaged ({error}). Running its command again restores it") from None
+
+    @property
+    def goal(self) -> Goal:
+        return Goal(self.summary["metric"])
+
+    @property
+    def winner(self) -> tuple[str, str, str]:
+        """As the tables name it."""
+        winner = self.summary["winner"]
+        encoder, grouping, rule = (" + ".join(x) if isinstance(x := winner[key], list) else x for key in SYSTEM)
+        return encoder, grouping, rule
+
+    @property
+    def headline_metrics(self) -> list[str]:
+        return list(dict.fromkeys([self.goal.metric, "macro_f1", "cross_entropy"]))
+
+    def leaders(self) -> pd.DataFrame:
+        """Each system's best rule on validation, `selected`, and the winner: their validation rows, best first."""
+        rows = self.intervals.query("split == 'validation' and metric == @self.goal.metric")
+        rows = rows.sort_values("value", ascending=self.goal.sign < 0, kind="stable")
+        first = ~rows.assign(selected=rows["rule"] == "selected").duplicated(["encoder", "grouping", "selected"])
+        return rows[first | (rows[SYSTEM] == self.winner).all(axis=1)]
+
+    def interval(self, system: tuple[str, ...], split: str, metric: str) -> pd.Series:
+        return self.intervals.set_index([*SYSTEM, "split", "metric"]).loc[(*system, split, metric)]
+
+    def floor(self, split: str, metric: str) -> float | None:
+        rows = self.scores.query("rule == 'prior' and split == @split and metric == @metric")
+        return float(rows["value"].iloc[0]) if len(rows) else None

@@ -1,0 +1,111 @@
+"""What the commands print on standard output."""
+
+from typing import TYPE_CHECKING, Any
+
+from perspray.demo import planted_camps
+from perspray.report.answer import answer
+from perspray.report.console import duration, figure, say, show_table
+from perspray.report.run import SYSTEM, Run
+
+if TYPE_CHECKING:
+    from perspray.study.forecast import Forecast
+    from perspray.study.plan import Plan
+
+
+def show_run(run: Run) -> None:
+    metrics, leaders = run.headline_metrics[:2], run.leaders()
+    first = 0 if leaders["encoder"].nunique() > 1 else 1
+    rows = [
+        (*system[first:], value, *(run.interval(system, "test", metric)["value"] for metric in metrics))
+        for system, value in zip(map(tuple, leaders[SYSTEM].to_numpy()), leaders["value"], strict=True)
+    ]
+    floors = [run.floor("validation", metrics[0]), *(run.floor("test", metric) for metric in metrics)]
+    names = [*SYSTEM[first:], f"validation {metrics[0]}", *(f"test {metric}" for metric in metrics)]
+    say()
+    show_table(names, [*rows, (*("", "(floor)", "prior")[first:], *floors)], texts=3 - first)
+    say()
+    for sentence in answer(run):
+        say(sentence)
+    for note in run.summary["notes"]:
+        say(note)
+    made, seconds = run.summary["fine_tunes"], run.summary["seconds"]["total"]
+    say(f"{made['trained']} fine-tunes trained and {made['reused']} reused, in {duration(seconds)}.")
+    say(f"The report is {run.folder / 'report.html'}, and the model is {run.folder / 'model'}.")
+
+
+def show_demo_ending(run: Run) -> None:
+    say()
+    if groups := run.details["corpus"]["groups"].get("clusters"):
+        planted = {frozenset(camp): topic for topic, camp in planted_camps().items()}
+        found = sum(frozenset(group) in planted for group in groups.values())
+        say(f"The search chose {len(groups)} clusters, and found {found} of the {len(planted)} planted camps:")
+        for name, group in groups.items():
+            camp = f"the camp bothered by {planted[frozenset(group)]}" if frozenset(group) in planted else "no one camp"
+            say(f"  {name}: {', '.join(group)} ({camp})")
+        say()
+    say("That corpus was synthetic. For your own table, with a row for each item, annotator, label and text:")
+    say("  perspray inspect labels.csv")
+    say("  perspray sweep labels.csv")
+
+
+def show_inspection(facts: dict[str, Any], synthetic: bool) -> None:
+    kind = "Synthetic corpus: " * synthetic
+    say(f"{kind}{facts['items']:,} items, {facts['annotators']:,} annotators, {facts['labels']:,} labels.")
+    say("Items by split: " + ", ".join(f"{count:,} {name}" for name, count in facts["splits"].items()) + ".")
+    say(f"{facts['tied']:,} items are tied, and have no majority label.")
+    if facts["alpha"] is None:
+        say("Agreement cannot be measured: no item has two labels.")
+    else:
+        say(f"Krippendorff's alpha {figure(facts['alpha'])}, Fleiss' kappa {figure(facts['fleiss_kappa'])}.")
+    say(f"{facts['overlap']:.0%} of the pairs of annotators share five items or more.\n")
+    rows = [
+        (name + " (positive)" * (name == facts["positive"]), ", ".join(facts["class_values"][name]), count)
+        for name, count in facts["classes"].items()
+    ]
+    show_table(["class", "values", "labels", "share"], [(*row, row[2] / facts["labels"]) for row in rows], texts=2)
+    for name, grouping in facts["groupings"].items():
+        say()
+        keys = ["annotators", "training_items", "positive_share", "alpha", "cohen_kappa"]
+        members = [(member, *(each[key] for key in keys)) for member, each in grouping["perspectives"].items()]
+        show_table([name, *(key.replace("_", " ") for key in keys)], members)
+        if grouping["evidence"]:
+            say(evidence_in_words(grouping["evidence"]))
+        if "mean_p_index" in grouping:
+            say(f"Mean P-index on the training items: {grouping['mean_p_index']:.4f}.")
+        for count, indices in grouping.get("indices", {}).items():
+            higher, lower = indices["calinski_harabasz"], indices["davies_bouldin"]
+            say(f"{count} clusters: Calinski-Harabasz {higher:.2f} (higher is better), Davies-Bouldin {lower:.2f}.")
+    say()
+    for note in facts["notes"]:
+        say(note)
+
+
+def evidence_in_words(evidence: dict[str, Any]) -> str:
+    mined = evidence["stability"] is not None
+    real = "more than" if evidence["p_value"] <= 0.05 else "no more than"
+    stability = (
+        f" Stability between halves of the items: {evidence['stability']:.2f} (1 is the same groups, 0 chance)."
+        if mined
+        else ""
+    )
+    return (
+        f"On {'held-out ' * mined}training items, these groups agree within themselves {real} random groups do "
+        f"({evidence['gain']:+.3f}, p = {evidence['p_value']:.3f}).{stability}"
+    )
+
+
+def show_forecast(plan: "Plan", forecasts: "list[Forecast]") -> None:
+    for note in plan.notes:
+        say(note)
+    for grouping in plan.groupings:
+        distinct = {each.name: each for group in grouping.cuts().values() for each in group}
+        everyone = len(plan.corpus.annotators)
+        sizes = (f"{name} ({everyone if p.annotators is None else len(p.annotators)})" for name, p in distinct.items())
+        say(f"\n{grouping.name} (annotators): {', '.join(sizes)}")
+    say()
+    rows = [(f.system.encoder, f.system.grouping, f.trials, f.fine_tunes, f.stored) for f in forecasts]
+    show_table(["encoder", "grouping", "trials", "fine-tunes, at most", "stored"], rows, texts=2)
+    fine_tunes, stored, disk = (sum(getattr(f, key) for f in forecasts) for key in ("fine_tunes", "stored", "disk"))
+    say(
+        f"\nAt most {fine_tunes:,} fine-tunes, with {stored:,} stored already, and at most {disk / 1e9:.2f} GB of disk."
+    )

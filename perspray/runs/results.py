@@ -1,0 +1,151 @@
+"""Writing a finished sweep into its run folder."""
+
+import json
+import platform
+import time
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from perspray.corpus.corpus import Corpus
+from perspray.experiment import to_yaml
+from perspray.runs.atomic import write_text
+from perspray.runs.folder import FORMAT
+from perspray.runs.sheets import write_csv
+from perspray.settings import Experiment
+from perspray.study.candidates import Candidate, Finalist
+from perspray.study.outcome import Outcome
+from perspray.study.plan import Plan
+from perspray.study.scoring import Scoring
+
+_LIBRARIES = ("perspray", "ray", "torch", "transformers", "optuna", "numpy")
+
+
+def write_results(folder: Path, plan: Plan, scoring: Scoring, outcome: Outcome) -> None:
+    tables = scoring.tables(outcome.candidates)
+    write_text(folder / "experiment.yaml", to_yaml(resolved(plan)))
+    write_text(folder / "winner.yaml", to_yaml(_fixed(plan, outcome.winner)))
+    write_csv(folder / "scores.csv", tables.scores)
+    write_csv(folder / "intervals.csv", tables.intervals)
+    write_csv(folder / "perspective_scores.csv", tables.against_perspectives)
+    write_csv(folder / "trials.csv", _trials(plan, outcome))
+    write_csv(folder / "predictions.csv", _predictions(scoring, outcome.winner))
+    write_csv(folder / "annotator_predictions.csv", _annotator_predictions(scoring, outcome.winner))
+
+
+def summarize(plan: Plan, scoring: Scoring, outcome: Outcome, started: float) -> dict[str, Any]:
+    winner, usage = outcome.winner, outcome.usage
+    several = winner.rule == "selected"
+    settings = [{"encoder": each.encoder, "grouping": each.grouping, **vars(each.setting)} for each in winner.systems]
+    return {
+        "format": FORMAT,
+        "name": plan.experiment.name,
+        "synthetic": plan.experiment.synthetic,
+        "metric": plan.goal.metric,
+        "winner": {
+            "encoder": winner.encoders if several else winner.encoders[0],
+            "grouping": winner.groupings if several else winner.groupings[0],
+            "rule": winner.rule,
+            "settings": settings if several else vars(winner.systems[0].setting),
+            "fine_tunes": len({member.key for member in winner.shipped.members}),
+            "validation": winner.shipped.scores,
+            "test": scoring.scorer(winner.shipped, "test").every_score(),
+            "test_intervals": scoring.test_intervals(winner.shipped),
+            "cross_domain": {
+                name: scoring.scorer(winner.shipped, name).every_score() for name in scoring.corpus.cross_domain
+            },
+        },
+        "fine_tunes": {"trained": usage.trained, "reused": usage.reused},
+        "seconds": {"total": time.time() - started, "startup": usage.startup, "training": usage.worker_seconds},
+        "gpu_hours": usage.gpu_hours,
+        "notes": outcome.notes,
+        "hardware": usage.hardware,
+        "versions": {"python": platform.python_version(), **{name: version(name) for name in _LIBRARIES}},
+    }
+
+
+def write_json(path: Path, content: dict[str, Any]) -> None:
+    write_text(path, json.dumps(content, indent=2, ensure_ascii=False, allow_nan=False) + "\n")
+
+
+def resolved(plan: Plan) -> Experiment:
+    """The experiment, with what was left to the data filled in."""
+    experiment = plan.experiment
+    counts = sorted({count for each in plan.groupings if each.mined for count in each.mined.cuts if count})
+    filled = {
+        "groupings": experiment.groupings or [each.name for each in plan.groupings],
+        "clusters": experiment.clusters or counts or None,
+        "data": experiment.data.model_copy(update={"text": plan.corpus.text_columns}),
+    }
+    return experiment.model_copy(update=filled)
+
+
+def _fixed(plan: Plan, winner: Candidate) -> Experiment:
+    """One setting of one system, or for `selected` the few that it drew on."""
+    experiment = resolved(plan)
+
+    def values(name: str) -> list[Any]:
+        return sorted({getattr(each.setting, name) for each in winner.systems} - {None})
+
+    training = experiment.training.model_copy(update={name: values(name) for name in ("learning_rate", "focal_gamma")})
+    groupings = [each for each in experiment.groupings or [] if getattr(each, "name", each) in winner.groupings]
+    fixed = {
+        "name": f"{experiment.name}-winner",
+        "encoders": winner.encoders,
+        "groupings": groupings,
+        "clusters": values("clusters") or None,
+        "training": training,
+    }
+    if winner.rule != "selected":
+        fixed |= {"seeds": 1, "search": experiment.search.model_copy(update={"max_selected": 0})}
+    return experiment.model_copy(update=fixed)
+
+
+def _trials(plan: Plan, outcome: Outcome) -> pd.DataFrame:
+    finalists: list[Finalist] = [each.systems[0] for each in outcome.candidates if each.rule == "mean"]
+    best = {(each.encoder, each.grouping, each.setting) for each in finalists}
+    rows = [
+        {
+            "encoder": (system := plan.systems[trial.system]).encoder,
+            "grouping": system.grouping,
+            "trial": trial.number + 1,
+            **vars(trial.setting),
+            "rule": trial.rule,
+            "metric": plan.goal.metric,
+            "score": trial.score,
+            "best": (system.encoder, system.grouping, trial.setting) in best,
+            "error": trial.error,
+        }
+        for trial in outcome.trials
+    ]
+    return pd.DataFrame(rows).astype({"clusters": "Int64"})
+
+
+def _predictions(scoring: Scoring, winner: Candidate) -> pd.DataFrame:
+    corpus, parts = scoring.corpus, []
+    for split in "validation", "test", *corpus.cross_domain, "unlabelled":
+        verdict, _ = scoring.predict(winner.shipped, split)
+        columns = {"split": split, "item": corpus.items[corpus.rows(split)], "label": _named(corpus, verdict.labels)}
+        columns |= {f"p_{name}": p for name, p in zip(corpus.classes.names, verdict.probabilities.T, strict=True)}
+        parts.append(pd.DataFrame(columns))
+    return pd.concat(parts)
+
+
+def _annotator_predictions(scoring: Scoring, winner: Candidate) -> pd.DataFrame:
+    corpus, parts = scoring.corpus, []
+    for split in "validation", "test":
+        scorer = scoring.scorer(winner.shipped, split)
+        asked = scorer.truth.labels
+        columns = {
+            "item": corpus.items[corpus.rows(split)[asked.item]],
+            "annotator": corpus.annotators[asked.annotator],
+        }
+        parts.append(pd.DataFrame({"split": split, **columns, "label": _named(corpus, scorer.annotator_labels)}))
+    return pd.concat(parts)
+
+
+def _named(corpus: Corpus, labels: np.ndarray) -> np.ndarray:
+    return np.array(corpus.classes.names, object)[labels]

@@ -1,0 +1,1 @@
+"""What a sweep will train, and what it makes of the logits. No Ray here."""

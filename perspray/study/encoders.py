@@ -1,0 +1,91 @@
+"""Finding the study's encoders, and reading the corpus with each."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from huggingface_hub import HfApi, snapshot_download
+from huggingface_hub.errors import LocalEntryNotFoundError
+from tokenizers import Tokenizer
+
+from perspray.corpus.corpus import Corpus
+from perspray.errors import InputError
+from perspray.study.system import digest
+from perspray.training.job import Encoder
+from perspray.training.tokens import Tokens, tokenize
+
+_WEIGHTS = ("model*.safetensors", "pytorch_model*.bin")
+_OTHER_FILES = ["config.json", "*.index.json", "token*.json", "*_tokens*.json", "vocab.*", "merges.txt", "*.model"]
+_UNREADABLE_SHARE = 0.25
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """`fingerprint` hashes the weights and the configuration, so the same model under another name is the same."""
+
+    encoder: Encoder
+    tokenizer: Tokenizer
+    tokens: Tokens
+    fingerprint: str
+
+
+def prepare(name: str, corpus: Corpus, max_tokens: int, notes: list[str]) -> Prepared:
+    folder = locate(name)
+    from perspray.training.encoder import read_encoder
+
+    try:
+        encoder, tokenizer, longest = read_encoder(folder)
+    except Exception as error:
+        raise InputError(f'The encoder "{name}" cannot be used: {_first_line(error)}') from None
+    if max_tokens > longest:
+        raise InputError(f'training.max_tokens is {max_tokens}, and "{name}" reads at most {longest}')
+    tokens = tokenize(tokenizer, corpus.texts, corpus.pairs, max_tokens)
+    if cut := int(tokens.cut.sum()):
+        notes.append(f"{cut:,} of {len(tokens.cut):,} texts are cut short at {max_tokens} tokens ({name}).")
+    if unreadable := _unreadable(tokenizer, tokens):
+        notes.append(f"In {unreadable:,} texts, over a quarter of the tokens are not in the vocabulary of {name}.")
+    config = hashlib.sha256((folder / "config.json").read_bytes()).hexdigest()
+    weights = (part for key in sorted(encoder.weights) for part in (key, encoder.weights[key]))
+    return Prepared(encoder, tokenizer, tokens, digest(config, *weights))
+
+
+def locate(name: str) -> Path:
+    """A local folder, or a model of the Hugging Face hub. One that is cached is used without asking the hub."""
+    if Path(name).is_dir():
+        return Path(name)
+    try:
+        return _cached(name) or _downloaded(name)
+    except Exception as error:
+        raise InputError(
+            f'The encoder "{name}" is not a folder, and could not be fetched from Hugging Face: {_first_line(error)}'
+        ) from None
+
+
+def _cached(name: str) -> Path | None:
+    try:
+        folder = Path(snapshot_download(name, local_files_only=True, allow_patterns=["config.json"]))
+    except LocalEntryNotFoundError:
+        return None
+    needed = _WEIGHTS, ("config.json",), ("tokenizer.json", "vocab.*", "*.model")
+    return folder if all(any(any(folder.glob(pattern)) for pattern in kind) for kind in needed) else None
+
+
+def _downloaded(name: str) -> Path:
+    safe = any(Path(file).match(_WEIGHTS[0]) and "/" not in file for file in _files(name))
+    return Path(snapshot_download(name, allow_patterns=[*_OTHER_FILES, _WEIGHTS[not safe]], ignore_patterns="*/*"))
+
+
+def _files(name: str) -> list[str]:
+    return [file.rfilename for file in HfApi().model_info(name).siblings or []]
+
+
+def _unreadable(tokenizer: Tokenizer, tokens: Tokens) -> int:
+    unknown = [index for token in ("[UNK]", "<unk>") if (index := tokenizer.token_to_id(token)) is not None]
+    owners = np.repeat(np.arange(len(tokens.lengths)), tokens.lengths)
+    counts = np.bincount(owners, np.isin(tokens.ids, unknown), len(tokens.lengths))
+    return int((counts > _UNREADABLE_SHARE * (tokens.lengths - tokenizer.num_special_tokens_to_add(False))).sum())
+
+
+def _first_line(error: Exception) -> str:
+    return next(iter(str(error).strip().splitlines()), type(error).__name__)

@@ -1,0 +1,38 @@
+"""What a sweep would train, for `--dry-run`."""
+
+from dataclasses import dataclass
+
+from perspray.runs.store import Store
+from perspray.study.plan import Plan
+from perspray.study.system import System
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """`fine_tunes` and `disk` are upper bounds, exact in their count where no setting is searched."""
+
+    system: System
+    trials: int
+    fine_tunes: int
+    stored: int
+    disk: int
+
+
+def forecast(plan: Plan, store: Store) -> list[Forecast]:
+    experiment, forecasts = plan.experiment, []
+    present = {path.stem for path in store.folder.glob("*.npz")}
+    for system in plan.systems:
+        settings, trials = system.space.every_setting(), plan.trials(system)
+        keys = [
+            {order.key for setting in settings for order in system.orders(setting, seed)}
+            for seed in range(experiment.seeds)
+        ]
+        widest = max(len(tasks) for draw in system.tasks for tasks in draw.values())
+        fine_tunes = min(len(keys[0]), trials * widest) + (experiment.seeds - 1) * widest
+        searching = min(trials, len(system.draws[0]) + experiment.search.parallel)
+        held = min(fine_tunes, widest * max(searching, experiment.seeds if experiment.search.max_selected else 1))
+        heads = max(len(task.heads) for tasks in system.tasks[0].values() for task in tasks)
+        logits = fine_tunes * len(plan.predicted) * heads * len(plan.corpus.classes)
+        stored = sum(store.load(key) is not None for key in set().union(*keys) & present)
+        forecasts.append(Forecast(system, trials, fine_tunes, stored, 4 * (held * system.parameters + logits)))
+    return forecasts

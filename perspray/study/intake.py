@@ -1,0 +1,54 @@
+"""An experiment's corpus, read and checked."""
+
+import numpy as np
+import pandas as pd
+
+from perspray.corpus.corpus import Corpus
+from perspray.corpus.load import load_corpus, require_split, with_test_set
+from perspray.corpus.sources import read_source, source_name
+from perspray.demo import synthetic_corpus
+from perspray.ensembles.metrics import FOR_RATINGS
+from perspray.ensembles.truth import Truth
+from perspray.errors import InputError
+from perspray.perspectives.majority import NO_LABEL
+from perspray.settings import Experiment
+from perspray.study.plan import Plan
+from perspray.study.system import digest
+
+_FEWEST_VALIDATION_ITEMS = 5
+
+
+def read_corpus(experiment: Experiment, frame: pd.DataFrame | None = None) -> Corpus:
+    """The experiment's own annotations. A synthetic one with no path has the demo's."""
+    if frame is None and experiment.synthetic and not experiment.data.path:
+        frame = synthetic_corpus()
+    return load_corpus(experiment.data, frame)
+
+
+def read_for_sweep(experiment: Experiment, frame: pd.DataFrame | None = None) -> Corpus:
+    """The corpus with its cross-domain sets, fit to search and score on."""
+    corpus, source = read_corpus(experiment, frame), source_name(experiment.data)
+    for split in "validation", "test":
+        require_split(corpus.splits, split, source)
+    validation = Truth.of(corpus, "validation")
+    decided = int((validation.gold != NO_LABEL).sum())
+    if decided < _FEWEST_VALIDATION_ITEMS or np.count_nonzero(validation.votes.sum(0)) < 2:
+        problem = f"{decided} items with a majority label" if decided < _FEWEST_VALIDATION_ITEMS else "one class only"
+        raise InputError(f"{source}: the validation split has {problem}, which is too little to choose settings on")
+    if experiment.search.metric in FOR_RATINGS and not corpus.classes.ordinal:
+        raise InputError(f"search.metric {experiment.search.metric} is for ratings: set data.ordinal")
+    for name, options in experiment.cross_domain.items():
+        section = f"cross_domain.{name}"
+        corpus = with_test_set(corpus, name, read_source(options, section=section), options, section)
+    return corpus
+
+
+def study_digest(plan: Plan, corpus: Corpus) -> str:
+    """A hash of all that the results depend on, and not of where the files are or how many workers there were."""
+    how = {"wait_for_workers", "max_workers", "workers_per_gpu"}
+    settings = plan.experiment.model_dump(include={"encoders", "training", "search", "seeds"}, exclude={"search": how})
+    tasks = [
+        task.content for system in plan.systems for draw in system.tasks for each in draw.values() for task in each
+    ]
+    names = [system.grouping for system in plan.systems], [list(system.draws[0]) for system in plan.systems]
+    return digest(settings, tasks, names, corpus.classes, corpus.items, corpus.splits, *vars(corpus.labels).values())

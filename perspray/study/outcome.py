@@ -1,0 +1,29 @@
+"""What the engine hands back."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from perspray.study.candidates import Candidate
+from perspray.study.trial import Logits, Trial
+
+
+@dataclass(frozen=True)
+class Usage:
+    """By this command alone. `startup` is the seconds until its first training step, or None if it took none."""
+
+    trained: int
+    reused: int
+    startup: float | None
+    worker_seconds: float
+    gpu_hours: float
+    hardware: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    trials: list[Trial]
+    candidates: list[Candidate]
+    winner: Candidate
+    logits: Logits
+    usage: Usage
+    notes: list[str]

@@ -1,0 +1,136 @@
+"""The tables of scores, made once the winner is settled. Nothing else reads the test labels."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from perspray.corpus.corpus import Corpus
+from perspray.ensembles.bootstrap import interval
+from perspray.ensembles.metrics import Scorer, by_class
+from perspray.ensembles.rules import Verdict, best_class
+from perspray.ensembles.truth import Truth, Views
+from perspray.perspectives.majority import NO_LABEL
+from perspray.study.candidates import Candidate, Entry, one_voice
+from perspray.study.plan import Plan
+from perspray.study.trial import Logits, views_of
+
+SCORE_COLUMNS = ["encoder", "grouping", "rule", "member", "seed", "split", "metric", "value"]
+
+
+@dataclass(frozen=True)
+class Tables:
+    scores: pd.DataFrame
+    intervals: pd.DataFrame
+    against_perspectives: pd.DataFrame
+
+
+class Scoring:
+    def __init__(self, plan: Plan, corpus: Corpus, logits: Logits) -> None:
+        self.plan, self.corpus, self.logits = plan, corpus, logits
+        self.truths = {split: Truth.of(corpus, split) for split in ("validation", "test", *corpus.cross_domain)}
+
+    def predict(self, entry: Entry, split: str) -> tuple[Verdict, Views]:
+        views = views_of(entry.members, self.logits, self.plan.places(split))
+        return entry.ensemble.predict(views.probabilities, self.corpus.classes), views
+
+    def scorer(self, entry: Entry, split: str) -> Scorer:
+        verdict, views = self.predict(entry, split)
+        views = one_voice(verdict.probabilities) if entry.ensemble.rule == "selected" else views
+        return Scorer(verdict, self.truths[split], self.plan.goal, views)
+
+    def test_intervals(self, entry: Entry) -> dict[str, tuple[float, float]]:
+        return {metric: interval(draws)[1:] for metric, draws in self.scorer(entry, "test").headlines().items()}
+
+    def tables(self, candidates: Sequence[Candidate]) -> Tables:
+        scores, against = [], []
+        resampled: dict[tuple[int, str, str], list[np.ndarray]] = {}
+        perspectives = self._test_labels_by_perspective(candidates)
+        for index, candidate in enumerate(candidates):
+            name = _name(candidate)
+            for seed, entry in candidate.entries.items():
+                for split in self.truths:
+                    scorer = self.scorer(entry, split)
+                    own = split == "validation"
+                    values = entry.scores if own else scorer.every_score()
+                    scores += [(*name, "", seed, split, *each) for each in values.items()]
+                    for metric, draws in (entry.resampled if own else scorer.headlines()).items():
+                        resampled.setdefault((index, split, metric), []).append(draws)
+                    if candidate.rule == "mean":
+                        members = self._member_scores(entry, scorer)
+                        scores += [(*name[:2], "", member, seed, split, *each) for member, *each in members]
+                    if split == "test":
+                        against += [(*name, seed, *each) for each in self._against(scorer, perspectives)]
+        for split, truth in self.truths.items():
+            scores += [("", "", "prior", "", 0, split, *each) for each in self._prior(truth).every_score().items()]
+        means = {key: np.mean(draws, 0) for key, draws in resampled.items()}
+        against_columns = ["encoder", "grouping", "rule", "seed", "perspective", "metric", "value"]
+        return Tables(
+            pd.DataFrame(scores, columns=SCORE_COLUMNS),
+            pd.DataFrame(self._intervals(candidates, means)),
+            pd.DataFrame(against, columns=against_columns),
+        )
+
+    def _member_scores(self, entry: Entry, scorer: Scorer) -> Iterator[tuple[str, str, float]]:
+        """Each member alone against the gold labels, and as `perspective_f1` against its own."""
+        assert scorer.views is not None
+        for member, probabilities in zip(entry.members, scorer.views.probabilities, strict=True):
+            verdict = Verdict(best_class(probabilities, self.corpus.classes.positive), probabilities)
+            annotators = member.perspective.annotators
+            judged = (scorer.truth.gold_of(annotators) != NO_LABEL).any()
+            views = Views(probabilities[None], [annotators]) if judged else None
+            for metric, value in Scorer(verdict, scorer.truth, scorer.goal, views).every_score().items():
+                yield member.perspective.name, metric, value
+
+    def _test_labels_by_perspective(self, candidates: Sequence[Candidate]) -> dict[str, np.ndarray]:
+        named = {
+            f"{each.groupings[0]}: {member.perspective.name}": member.perspective.annotators
+            for each in candidates
+            if each.rule == "mean" and each.groupings[0] not in ("everyone", "random_items", "random_annotators")
+            for member in each.shipped.members
+        }
+        golds = {name: self.truths["test"].gold_of(annotators) for name, annotators in named.items()}
+        return {name: gold for name, gold in golds.items() if (gold != NO_LABEL).any()}
+
+    def _against(self, scorer: Scorer, perspectives: dict[str, np.ndarray]) -> Iterator[tuple[str, str, float]]:
+        classes, ones = self.corpus.classes, np.ones((1, scorer.truth.items))
+        for name, gold in perspectives.items():
+            for metric, values in by_class(scorer.verdict.labels, gold, len(classes), ones).items():
+                yield name, metric, float(values[0, classes.positive])
+
+    def _prior(self, truth: Truth) -> Scorer:
+        prior = np.tile(Truth.of(self.corpus, "train").shares.mean(0), (truth.items, 1))
+        return Scorer(Verdict(best_class(prior, truth.classes.positive), prior), truth, self.plan.goal)
+
+    def _intervals(
+        self, candidates: Sequence[Candidate], means: dict[tuple[int, str, str], np.ndarray]
+    ) -> Iterator[dict[str, Any]]:
+        goal = self.plan.goal
+        for (index, split, metric), draws in means.items():
+            candidate = candidates[index]
+            row: dict[str, Any] = dict(zip(("encoder", "grouping", "rule"), _name(candidate), strict=True))
+            row |= {
+                "split": split,
+                "metric": metric,
+                **dict(zip(("value", "low", "high"), interval(draws), strict=True)),
+            }
+            # Like against like: the same encoder and rule, and for `selected` the best calibrated baseline.
+            baselines = [
+                other
+                for other, each in enumerate(candidates)
+                if each.groupings == ["everyone"]
+                and each.rule == ("mean" if candidate.rule == "selected" else candidate.rule)
+                and (candidate.rule == "selected" or each.encoders == candidate.encoders)
+                and other != index
+            ]
+            difference: Sequence[float] = [np.nan] * 3
+            if baselines:
+                baseline = max(baselines, key=lambda other: goal.sign * means[other, "validation", goal.metric][0])
+                difference = interval(draws - means[baseline, split, metric])
+            yield row | dict(zip(("difference", "difference_low", "difference_high"), difference, strict=True))
+
+
+def _name(candidate: Candidate) -> tuple[str, str, str]:
+    return " + ".join(candidate.encoders), " + ".join(candidate.groupings), candidate.rule

@@ -1,0 +1,67 @@
+"""The settings that a search may try. Ranges are quantised, so that fine-tunes recur and are reused."""
+
+import math
+from dataclasses import dataclass
+from itertools import product
+from typing import TypeVar
+
+from perspray.settings import Range, Training
+
+T = TypeVar("T")
+_RATE_STEPS = (1, 1.5, 2, 3, 5, 7)
+
+
+@dataclass(frozen=True)
+class Setting:
+    """`clusters` is None where the grouping has no count, or where one fine-tune serves every count."""
+
+    learning_rate: float
+    focal_gamma: float
+    clusters: int | None = None
+
+    def __str__(self) -> str:
+        clusters = f", {self.clusters} clusters" if self.clusters else ""
+        return f"learning rate {self.learning_rate:g}, gamma {self.focal_gamma:g}{clusters}"
+
+
+@dataclass(frozen=True)
+class Space:
+    """Each setting's values, in rising order."""
+
+    learning_rate: list[float]
+    focal_gamma: list[float]
+    clusters: list[int | None]
+
+    @classmethod
+    def of(cls, training: Training, clusters: list[int | None]) -> "Space":
+        rates, gammas = training.learning_rate, training.focal_gamma
+        if isinstance(rates, Range):
+            powers = range(math.floor(math.log10(rates.min)), math.ceil(math.log10(rates.max)) + 1)
+            rates = _within(rates, [float(f"{step}e{power}") for power in powers for step in _RATE_STEPS])
+        if isinstance(gammas, Range):
+            gammas = _within(gammas, [half / 2 for half in range(math.ceil(2 * gammas.max))])
+        return cls(sorted(set(rates)), sorted(set(gammas)), clusters)
+
+    def every_setting(self) -> list[Setting]:
+        return [Setting(*each) for each in product(self.learning_rate, self.focal_gamma, self.clusters)]
+
+    def spread(self, count: int) -> list[Setting]:
+        """Up to `count` settings to start from: rates at even steps, the middle first, and the other values in turn."""
+        places = sorted(((each + 0.5) / count for each in range(count)), key=lambda place: abs(place - 0.51))
+        settings = [
+            Setting(
+                self.learning_rate[int(place * len(self.learning_rate))],
+                _in_turn(self.focal_gamma, turn, count),
+                _in_turn(self.clusters, turn + 1, count),
+            )
+            for turn, place in enumerate(places)
+        ]
+        return list(dict.fromkeys(settings))
+
+
+def _within(limits: Range[float], steps: list[float]) -> list[float]:
+    return [limits.min, limits.max, *(step for step in steps if limits.min < step < limits.max)]
+
+
+def _in_turn(values: list[T], turn: int, turns: int) -> T:
+    return values[turn * max(1, len(values) // turns) % len(values)]

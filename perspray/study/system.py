@@ -1,0 +1,105 @@
+"""An encoder and a grouping: the fine-tunes that each of its settings needs, and their keys."""
+
+import hashlib
+from dataclasses import dataclass
+
+import numpy as np
+
+from perspray.perspectives.perspective import Cuts, Perspective
+from perspray.settings import Training
+from perspray.study.space import Setting, Space
+from perspray.training.job import TRAINING_VERSION, Device, Job, Recipe, Targets
+
+
+def digest(*parts: object) -> str:
+    """A hash of arrays, by content, and of anything else, by its repr."""
+    hashed = hashlib.sha256()
+    for part in parts:
+        if isinstance(part, np.ndarray) and part.dtype != object:
+            hashed.update(f"{part.dtype}{part.shape}".encode())
+            hashed.update(np.ascontiguousarray(part))
+        else:
+            hashed.update(repr(part.tolist() if isinstance(part, np.ndarray) else part).encode() + b"\0")
+    return hashed.hexdigest()[:32]
+
+
+@dataclass(frozen=True)
+class Task:
+    """A fine-tune but for its settings. `content` hashes its encoder, tokens and targets; `cost` is work an epoch."""
+
+    heads: list[str]
+    train: Targets
+    validation: Targets
+    content: str
+    cost: float
+
+
+@dataclass(frozen=True)
+class Order:
+    """A fine-tune to be made, unless its key is stored."""
+
+    key: str
+    title: str
+    encoder: str
+    job: Job
+    heads: list[str]
+    cost: float
+    keep_weights: bool
+
+
+@dataclass(frozen=True)
+class Member:
+    perspective: Perspective
+    key: str
+    head: int
+
+
+@dataclass(frozen=True)
+class System:
+    """`draws` and `tasks` have one entry for each seed if the grouping is random, and else one for all."""
+
+    encoder: str
+    grouping: str
+    parameters: int
+    draws: list[Cuts]
+    tasks: list[dict[int | None, list[Task]]]
+    predict: np.ndarray
+    training: Training
+    device: Device
+
+    @property
+    def space(self) -> Space:
+        return Space.of(self.training, [None] if self.training.layout == "joint" else list(self.draws[0]))
+
+    def orders(self, setting: Setting, seed: int, keep_weights: bool = True) -> list[Order]:
+        training = self.training
+        recipe = Recipe(
+            learning_rate=float(setting.learning_rate),
+            focal_gamma=float(setting.focal_gamma),
+            balanced=training.class_weights == "balanced",
+            epochs=training.epochs,
+            patience=training.patience,
+            batch_size=training.batch_size,
+            warmup=float(training.warmup),
+            pooling=training.pooling,
+            seed=seed,
+        )
+        tasks = self.tasks[seed % len(self.tasks)][None if training.layout == "joint" else setting.clusters]
+        settings = Setting(setting.learning_rate, setting.focal_gamma)
+        return [
+            Order(
+                key=digest(TRAINING_VERSION, task.content, recipe, self.device),
+                title=f"{task.heads[0] if len(task.heads) == 1 else self.grouping}, {settings}, seed {seed}",
+                encoder=self.encoder,
+                job=Job(task.train, task.validation, self.predict, recipe, self.device),
+                heads=task.heads,
+                cost=task.cost,
+                keep_weights=keep_weights,
+            )
+            for task in tasks
+        ]
+
+    def members(self, setting: Setting, seed: int) -> list[Member]:
+        orders = self.orders(setting, seed)
+        places = {name: (order.key, head) for order in orders for head, name in enumerate(order.heads)}
+        return [Member(each, *places[each.name]) for each in self.draws[seed % len(self.draws)][setting.clusters]]

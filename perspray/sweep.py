@@ -1,0 +1,68 @@
+"""`python -m perspray.sweep`: corpus, perspectives, fine-tunes, logits, ensembles, report and model."""
+
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from perspray.report.run import Run
+    from perspray.settings import Experiment
+
+
+def sweep(
+    experiment: "Experiment",
+    out: Path,
+    frame: "pd.DataFrame | None" = None,
+    started: float | None = None,
+    quiet: bool = False,
+) -> "Run":
+    """Run a study into the folder `out`, or resume it there. `frame` stands in for `data.path`."""
+    # Imported here, and Ray last, so that `--help` and bad input are answered at once.
+    from perspray.errors import cannot_write
+    from perspray.model.export import export_model
+    from perspray.report.progress import Progress
+    from perspray.report.run import Run
+    from perspray.report.write import write_report
+    from perspray.runs import results
+    from perspray.runs.details import gather_details
+    from perspray.runs.folder import FINE_TUNES, check_usable, open_run
+    from perspray.runs.store import Store
+    from perspray.study.intake import read_for_sweep, study_digest
+    from perspray.study.plan import make_plan
+    from perspray.study.scoring import Scoring
+
+    started, store = started or time.time(), Store(out.resolve() / FINE_TUNES)
+    check_usable(out)
+    with Progress(quiet) as progress:
+        progress.stage("Reading the corpus and the encoders")
+        corpus = read_for_sweep(experiment, frame)
+        plan = make_plan(experiment, corpus)
+        with open_run(out, study_digest(plan, corpus), plan.notes):
+            progress.stage("Starting Ray")
+            from perspray.distributed import engine
+
+            outcome = engine.run(plan, store, progress, started)
+
+            # The winner is settled. Only from here on are test labels read.
+            progress.stage("Writing the results")
+            scoring = Scoring(plan, corpus, outcome.logits)
+            try:
+                (out / "summary.json").unlink(missing_ok=True)
+                results.write_results(out, plan, scoring, outcome)
+                results.write_json(out / "details.json", gather_details(plan, scoring, outcome))
+                export_model(out / "model", outcome.winner, plan, store, outcome.usage.hardware["precision"])
+                run = Run.read(out, results.summarize(plan, scoring, outcome, started))
+                write_report(run)
+                run.summary["seconds"]["total"] = time.time() - started
+                results.write_json(out / "summary.json", run.summary)
+            except OSError as error:
+                raise cannot_write(out, error) from None
+    return run
+
+
+if __name__ == "__main__":
+    from perspray.cli import main
+
+    main(sweep_only=True)

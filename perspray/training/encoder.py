@@ -1,0 +1,49 @@
+"""Pretrained encoders: from a folder to plain arrays, and from those to a model."""
+
+import json
+from pathlib import Path
+
+import torch
+import transformers
+from tokenizers import Tokenizer
+from transformers import CONFIG_MAPPING, MODEL_MAPPING, AutoModel, AutoTokenizer, PreTrainedModel
+
+from perspray.training.job import Encoder
+
+# Loading a checkpoint without its language-model head is routine here, and transformers reports it at length.
+transformers.logging.set_verbosity_error()
+transformers.logging.disable_progress_bar()
+
+
+def read_encoder(folder: Path) -> tuple[Encoder, Tokenizer, int]:
+    """The model in `folder`, its tokenizer, and the most tokens that it reads. Runs no code from the folder."""
+    model, loading = AutoModel.from_pretrained(
+        folder, dtype=torch.float32, trust_remote_code=False, output_loading_info=True
+    )
+    if model.config.is_encoder_decoder or model.main_input_name != "input_ids":
+        raise ValueError(f"a {model.config.model_type} model is not a text encoder")
+    if missing := sorted(name for name in loading["missing_keys"] if not name.startswith("pooler.")):
+        raise ValueError(f"its checkpoint lacks {len(missing)} weights, such as {missing[0]}")
+    tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+    if len(tokenizer) <= len(tokenizer.all_special_ids):
+        raise ValueError("it has no tokenizer files")
+    positions = getattr(model.config, "max_position_embeddings", tokenizer.model_max_length)
+    reserved = getattr(getattr(model, "embeddings", None), "padding_idx", -1) + 1
+    config = json.loads(model.config.to_json_string(use_diff=False))
+    config.pop("_name_or_path", None)
+    weights = {name: tensor.numpy() for name, tensor in _without_pooler(model).state_dict().items()}
+    return Encoder(config, weights), tokenizer.backend_tokenizer, positions - reserved
+
+
+def build(encoder: Encoder) -> PreTrainedModel:
+    """A stock transformers model with its own copy of the weights."""
+    config = CONFIG_MAPPING[encoder.config["model_type"]].from_dict(dict(encoder.config))
+    state = {name: torch.tensor(array) for name, array in encoder.weights.items()}
+    model = MODEL_MAPPING[type(config)].from_pretrained(None, config=config, state_dict=state, dtype=torch.float32)
+    return _without_pooler(model)
+
+
+def _without_pooler(model: PreTrainedModel) -> PreTrainedModel:
+    if getattr(model, "pooler", None) is not None:
+        model.pooler = None
+    return model
