@@ -37,6 +37,10 @@ def sweep(
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="The run folder. Default: runs/<name>.")] = None,
     overrides: Overrides = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show what would be trained, and stop.")] = False,
+    cluster: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", exists=True, dir_okay=False, help="Run on the cluster that `ray up FILE` made."),
+    ] = None,
 ) -> None:
     """Find the perspectives, search, and write the report and the model. The same command again resumes."""
     experiment = _experiment(source, overrides)
@@ -55,9 +59,10 @@ def sweep(
     from perspray.sweep import sweep as run_sweep
 
     try:
-        run = run_sweep(experiment, out, started=_STARTED)
+        run = run_sweep(experiment, out, started=_STARTED, cluster=cluster)
     except KeyboardInterrupt:
-        print(f"Stopped. Finished fine-tunes are kept in {out}: the same command resumes.", file=sys.stderr)
+        kept = "The job goes on in the cluster" if cluster else f"Finished fine-tunes are kept in {out}"
+        print(f"Stopped. {kept}: the same command resumes.", file=sys.stderr)
         raise typer.Exit(130) from None
     terminal.show_run(run)
     if experiment.synthetic and not experiment.data.path:

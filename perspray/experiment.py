@@ -3,7 +3,7 @@
 import difflib
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -98,21 +98,34 @@ def _parse(text: str | bytes, where: str) -> Any:
         raise InputError(f"{where}{line}: not valid YAML: {getattr(error, 'problem', error)}") from None
 
 
-def _anchor(raw: dict[str, Any], base: Path) -> None:
-    def absolute(path: Any) -> Any:
-        local = isinstance(path, str | Path) and not str(path).startswith(HUB)
-        return str((base / Path(path).expanduser()).resolve()) if local else path
+def change_paths(raw: dict[str, Any], change: Callable[[str], str]) -> None:
+    """Apply `change` to every setting that can be a path, the encoders among them. `raw` need not be valid."""
 
     def entries(value: Any) -> Iterator[dict[str, Any]]:
         return (each for each in (value if isinstance(value, list) else [value]) if isinstance(each, dict))
 
+    def changed(value: Any) -> Any:
+        return change(str(value)) if isinstance(value, str | Path) else value
+
     others = [table for sets in entries(raw.get("cross_domain")) for table in sets.values()]
     for holder in *entries(raw.get("data")), *entries(others), *entries(raw.get("groupings")):
-        for key in holder.keys() & {"path", "texts_path", "traits_path", "file"}:
-            holder[key] = absolute(holder[key])
+        for key in ("path", "texts_path", "traits_path", "file"):
+            if key in holder:
+                holder[key] = changed(holder[key])
     if encoders := raw.get("encoders"):
-        names = encoders if isinstance(encoders, list) else [encoders]
-        raw["encoders"] = [absolute(name) if Path(absolute(str(name))).is_dir() else name for name in names]
+        raw["encoders"] = list(map(changed, encoders if isinstance(encoders, list) else [encoders]))
+
+
+def _anchor(raw: dict[str, Any], base: Path) -> None:
+    encoders = raw.get("encoders")
+    names = encoders if isinstance(encoders, list) else [encoders]
+
+    def absolute(path: str) -> str:
+        place = (base / Path(path).expanduser()).resolve()
+        on_the_hub = path.startswith(HUB) or (path in names and not path.startswith(".") and not place.is_dir())
+        return path if on_the_hub else str(place)
+
+    change_paths(raw, absolute)
 
 
 def _explain(error: Any) -> str:

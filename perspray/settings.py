@@ -60,6 +60,7 @@ def _form(value: Any) -> str:
 
 Texts = Annotated[list[str], BeforeValidator(_as_list)]
 Seconds = Annotated[float, BeforeValidator(_as_seconds), Field(gt=0)]
+FileName = Annotated[str, Field(pattern=r"^\w[\w .+-]*$")]
 Count = Annotated[int, Field(ge=1)]
 Share = Annotated[float, Field(gt=0, lt=1)]
 
@@ -173,7 +174,7 @@ class Training(Section):
     layout: Literal["joint", "separate"] = "joint"
     targets: Literal["soft", "majority"] = "soft"
     class_weights: Literal["none", "balanced"] = "none"
-    learning_rate: Rates = Field({"min": 2e-5, "max": 2e-4}, validate_default=True)
+    learning_rate: Rates = Field(default={"min": 2e-5, "max": 2e-4}, validate_default=True)
     focal_gamma: Gammas = [0.0, 1.0, 2.0]
     epochs: Count = 4
     patience: Count = 1
@@ -199,10 +200,10 @@ class Search(Section):
 
 
 class Experiment(Section):
-    name: Annotated[str, Field(pattern=r"^\w[\w .+-]*$")] = "sweep"
+    name: FileName = "sweep"
     synthetic: bool = False
     data: Data = Data()
-    cross_domain: dict[str, Table] = {}
+    cross_domain: dict[FileName, Table] = {}
     encoders: Annotated[Texts, Field(min_length=1)] = ["sentence-transformers/all-MiniLM-L6-v2"]
     groupings: Annotated[list[Grouping], BeforeValidator(_as_list), Field(min_length=1)] | None = None
     clusters: ClusterCounts | None = None

@@ -17,8 +17,12 @@ def sweep(
     frame: "pd.DataFrame | None" = None,
     started: float | None = None,
     quiet: bool = False,
+    cluster: Path | None = None,
 ) -> "Run":
-    """Run a study into the folder `out`, or resume it there. `frame` stands in for `data.path`."""
+    """Run a study into the folder `out`, or resume it there. `frame` stands in for `data.path`.
+
+    With `cluster`, the file that `ray up` was given, the study is checked here and run there.
+    """
     # Imported here, and Ray last, so that `--help` and bad input are answered at once.
     from perspray.errors import cannot_write
     from perspray.model.export import export_model
@@ -39,7 +43,15 @@ def sweep(
         progress.stage("Reading the corpus and the encoders")
         corpus = read_for_sweep(experiment, frame)
         plan = make_plan(experiment, corpus)
-        with open_run(out, study_digest(plan, corpus), plan.notes):
+        study = study_digest(plan, corpus)
+        with open_run(out, study, plan.notes):
+            if cluster:
+                from perspray.distributed.remote import sweep_on_cluster
+
+                progress.end()
+                sweep_on_cluster(experiment, study, cluster, out)
+                return Run.read(out)
+
             progress.stage("Starting Ray")
             from perspray.distributed import engine
 

@@ -79,7 +79,7 @@ def as_text(value: Any) -> str:
 
 def flattened(record: dict[str, Any]) -> dict[str, str]:
     """{"a": {"b": 1}} has the column "a.b"."""
-    cells = {}
+    cells: dict[str, str] = {}
     for name, value in record.items():
         if isinstance(value, dict):
             cells |= {f"{name}.{inner}": cell for inner, cell in flattened(value).items()}

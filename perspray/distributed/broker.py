@@ -15,7 +15,7 @@ from perspray.runs.store import Store
 from perspray.study.system import Order
 from perspray.training.job import Diverged, FineTune
 
-LEASE_SECONDS = 30
+LEASE_SECONDS = 20
 IDLE_SECONDS = 60
 _POLL_SECONDS = 2
 _MOST_ATTEMPTS = 4
@@ -45,6 +45,7 @@ class Status:
     busy_seconds: float = 0.0
     first_step: float | None = None
     fault: str | None = None
+    nodes: set[str] = field(default_factory=set)
     trainers_at_work: set[int] = field(default_factory=set)
 
 
@@ -128,7 +129,9 @@ class Broker:
         lease.heard, lease.done = time.monotonic(), done
         return True
 
-    async def finish(self, worker: Worker, key: str, result: FineTune | Diverged | str, weights: list[Any]) -> None:
+    async def finish(
+        self, worker: Worker, key: str, result: FineTune | Diverged | str, weights: list[Any], node: str
+    ) -> None:
         """`result` is a text where the job raised an error. `weights` holds at most one object reference."""
         if not await self.beat(worker, key, 1.0, None):
             return
@@ -146,6 +149,7 @@ class Broker:
                 return await self.refuse(self._status.fault)
             receipt = _receipt(lease.order, result)
             self._status.trained += 1
+            self._status.nodes.add(node)
             self._status.busy_seconds += result.seconds if isinstance(result, FineTune) else 0
         self._leases.pop(worker, None)
         self._last_busy[worker[0]] = time.monotonic()

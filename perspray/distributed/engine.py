@@ -37,7 +37,8 @@ def run(plan: Plan, store: Store, progress: Progress, started: float) -> Outcome
         slots = find_slots(plan, on_cluster)
         plan = plan.on(slots.device)
         where = "the Ray cluster" if on_cluster else "this machine"
-        progress.begin(plan, where, slots.processor, slots.most, slots.gpus)
+        workers = slots.most()
+        progress.begin(plan, where, slots.processor, workers, slots.gpus(workers))
         engine = _Engine(plan, store, slots, progress, storage, started)
         with engine.supervised(wait_for_workers_to_end=on_cluster):
             engine.search()
@@ -52,8 +53,14 @@ def run(plan: Plan, store: Store, progress: Progress, started: float) -> Outcome
         reused=status.reused,
         startup=status.first_step and status.first_step - started,
         worker_seconds=status.busy_seconds,
-        gpu_hours=status.busy_seconds * slots.resources.get("GPU", 0) / 3600,
-        hardware={"processor": slots.processor, **vars(slots.device), "workers": slots.most, "threads": slots.threads},
+        gpu_hours=slots.gpus(status.busy_seconds) / 3600,
+        hardware={
+            "processor": slots.processor,
+            **vars(slots.device),
+            "workers": workers,
+            "threads": slots.threads,
+            "nodes": len(status.nodes),
+        },
     )
     return Outcome(engine.trials, candidates, winner, logits, usage, engine.notes)
 
@@ -113,7 +120,7 @@ class _Engine:
         experiment = self.plan.experiment
         trials = sum(map(self.plan.trials, self.plan.systems))
         self._allow(trials / (trials + (experiment.seeds - 1) * len(self.plan.systems)))
-        self.searching.run(self.broker, self.slots.most, self.storage, lambda: self._expired or bool(self._fault))
+        self.searching.run(self.broker, self.slots.most(), self.storage, lambda: self._expired or bool(self._fault))
         self._check()
         self.trials.sort(key=lambda trial: (trial.system, trial.number))
         if all(trial.error for trial in self.trials):

@@ -12,22 +12,35 @@ from perspray.training.job import Device
 
 _PROCESS_BYTES = 700 * 2**20
 _MOST_THREADS = 8
+_UNLIMITED = 2**31
 
 
 @dataclass(frozen=True)
 class Slots:
-    """Each worker holds `resources`. One trainer starts `per_node` of them, and there are at most `most` in all."""
+    """Each worker holds `resources`, and needs `memory`. With `grow`, `limit` are asked for whatever there is."""
 
     device: Device
     processor: str
     resources: dict[str, float]
     threads: int
-    per_node: int
-    most: int
+    memory: int
+    limit: int
+    grow: bool
 
-    @property
-    def gpus(self) -> float:
-        return self.most * self.resources.get("GPU", 0)
+    def by_node(self) -> list[int]:
+        """How many workers each live node has room for, leaving out those with none."""
+        kind = "GPU" if "GPU" in self.resources else "CPU"
+        rooms = (
+            min(int(node.get(kind, 0) / self.resources[kind]), max(1, int(node.get("memory", 0) // self.memory)))
+            for node in _nodes().values()
+        )
+        return [room for room in rooms if room]
+
+    def most(self) -> int:
+        return self.limit if self.grow else min(self.limit, sum(self.by_node()))
+
+    def gpus(self, workers: float) -> float:
+        return workers * self.resources.get("GPU", 0)
 
 
 @dataclass(frozen=True)
@@ -54,28 +67,24 @@ def find_slots(plan: Plan, on_cluster: bool) -> Slots:
         node = ray.get(asked)
     else:
         node = _describe_node(precision, bool(gpus))
-    nodes = {each["NodeID"]: each["Resources"] for each in ray.nodes() if each["Alive"]}
-    own, need = nodes[node.id], memory_needed(plan)
-    most = search.max_workers or 2**31
-
+    own, need = _nodes()[node.id], memory_needed(plan)
+    most = search.max_workers or _UNLIMITED
     if gpus:
         sharing = min(search.workers_per_gpu, max(1, node.gpu_memory // need) if node.gpu_memory else most)
+        most = min(most, sharing * (search.max_gpus or _UNLIMITED))
         # Ray counts in steps of 1e-4, and a share that is rounded up would not fit.
-        resources = {"CPU": 0.0, "GPU": int(1e4 / sharing) / 1e4}
-        most = min(most, gpus * sharing)
-        return Slots(node.device, node.processor, resources, 1, min(most, int(own["GPU"]) * sharing), most)
+        resources, threads = {"CPU": 0.0, "GPU": int(1e4 / sharing) / 1e4}, 1
+    else:
+        # Threads change the bits of a result, so their number follows from what the machine has, not what is free.
+        cores = int(own["CPU"])
+        at_once = min(cores, most, _most_at_once(plan), max(1, int(0.7 * node.memory // need)))
+        threads = min(_MOST_THREADS, cores // at_once)
+        resources = {"CPU": threads}
+    return Slots(node.device, node.processor, resources, threads, need, most, bool(on_cluster and search.max_gpus))
 
-    # The number of threads changes the bits of a result, so it follows from what the machine has, not what is free.
-    cores = int(own["CPU"])
-    at_once = min(cores, most, _most_at_once(plan), max(1, int(0.7 * node.memory // need)))
-    threads = min(_MOST_THREADS, cores // at_once)
 
-    def fitting(resources: dict[str, float]) -> int:
-        return min(int(resources.get("CPU", 0)) // threads, max(1, int(resources.get("memory", 0) // need)))
-
-    most = min(most, sum(map(fitting, nodes.values())))
-    per_node = min([most, *(fitting(each) for each in nodes.values() if fitting(each))])
-    return Slots(node.device, node.processor, {"CPU": threads}, threads, per_node, most)
+def _nodes() -> dict[str, dict[str, float]]:
+    return {each["NodeID"]: each["Resources"] for each in ray.nodes() if each["Alive"]}
 
 
 def memory_needed(plan: Plan) -> int:

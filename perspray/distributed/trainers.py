@@ -45,10 +45,11 @@ class Trainers:
             self._last_served, self._failed = time.monotonic(), 0
         elif time.monotonic() - self._last_served > self._patience:
             raise SweepError(no_workers(self._slots.resources, self._patience))
-        while (held := sum(each.workers for each in self._live)) < min(
-            self._slots.most, status.queued + status.running
-        ):
-            trainer = _Trainer(next(self._numbers), min(self._slots.per_node, self._slots.most - held))
+        if not status.queued:
+            return
+        most, per_node = self._slots.most(), min(self._slots.by_node(), default=1)
+        while (held := sum(each.workers for each in self._live)) < min(most, status.queued + status.running):
+            trainer = _Trainer(next(self._numbers), min(per_node, most - held))
             trainer.thread = threading.Thread(target=self._fit, args=(trainer,), daemon=True)
             trainer.thread.start()
             self._live.append(trainer)
@@ -67,7 +68,7 @@ class Trainers:
                 lambda: work(broker, number, slots.threads),
                 backend_config=Independent(),
                 scaling_config=ScalingConfig(
-                    num_workers=trainer.workers, use_gpu=bool(slots.gpus), resources_per_worker=slots.resources
+                    num_workers=trainer.workers, use_gpu="GPU" in slots.resources, resources_per_worker=slots.resources
                 ),
                 run_config=RunConfig(
                     name=f"fine-tunes-{number}",

@@ -3,6 +3,8 @@
 import threading
 import time
 import traceback
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import ray
@@ -20,28 +22,34 @@ class _Withdrawn(Exception):
 
 
 def work(broker: Any, trainer: int, threads: int) -> None:
+    # Imported before the first lease, which a slow import could outlast.
     import torch
+
+    from perspray.training.finetune import fine_tune
+
+    def train(order: Order, encoder: Any, tokens: Any, on_step: Callable[[float], None]) -> tuple[FineTune, Weights]:
+        return fine_tune(ray.get(encoder), ray.get(tokens), order.job, on_step)
 
     torch.set_num_threads(threads)
     worker = trainer, ray.train.get_context().get_world_rank()
     while taken := ray.get(broker.take.remote(worker)):
         if taken is not True:
             order, encoder, tokens = taken
-            result, weights = _attempt(broker, worker, order, encoder, tokens)
+            result, weights = _attempt(broker, worker, order.key, partial(train, order, encoder, tokens))
             references = [ray.put(weights)] if weights and order.keep_weights else []
             del weights
-            ray.get(broker.finish.remote(worker, order.key, result, references))
+            ray.get(
+                broker.finish.remote(worker, order.key, result, references, ray.get_runtime_context().get_node_id())
+            )
             del references
             outcome = f"done in {result.seconds:.1f} s" if isinstance(result, FineTune) else f"failed: {result}"
             print(f"Fine-tune {order.key} ({order.title}) {outcome}", flush=True)
 
 
 def _attempt(
-    broker: Any, worker: Worker, order: Order, encoder: Any, tokens: Any
+    broker: Any, worker: Worker, key: str, train: Callable[[Callable[[float], None]], tuple[FineTune, Weights]]
 ) -> tuple[FineTune | Diverged | str, Weights | None]:
     """A job's own error goes back as its result: raised here, it would restart the worker."""
-    from perspray.training.finetune import fine_tune
-
     done, first_step, wanted = 0.0, None, True
     ended = threading.Event()
 
@@ -55,12 +63,12 @@ def _attempt(
         nonlocal wanted
         while wanted:
             last = ended.wait(_BEAT_SECONDS)
-            wanted = ray.get(broker.beat.remote(worker, order.key, done, first_step)) and not last
+            wanted = ray.get(broker.beat.remote(worker, key, done, first_step)) and not last
 
     heart = threading.Thread(target=beat, daemon=True)
     heart.start()
     try:
-        return fine_tune(*ray.get([encoder, tokens]), order.job, on_step)
+        return train(on_step)
     except Diverged as error:
         return Diverged(str(error)), None
     except _Withdrawn:

@@ -122,7 +122,7 @@ def _at_random(name: str, models: list[Perspective], corpus: Corpus, soft: bool,
     drawn = []
     for number, model in enumerate(models, 1):
         if name == "random_items":
-            size = min(len(gold), np.count_nonzero(training_head(corpus, model, soft)[1]))
+            size = min(len(gold), int(np.count_nonzero(training_head(corpus, model, soft)[1])))
             drawn.append(Perspective(f"random {number}", items=np.sort(random.choice(gold, size, replace=False))))
         else:
             size = int(np.isin(active, model.annotators).sum())  # type: ignore[arg-type]

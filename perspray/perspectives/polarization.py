@@ -51,7 +51,11 @@ def _agreement(votes: np.ndarray) -> np.ndarray:
 
 
 class _Partition:
-    """Mean P is sum_w (sum_items stake * n_w * a_w) / |G_w|, so a move changes only the mover's items."""
+    """Mean P is sum_w (sum_items stake * (n_w - 1) * a_w) / (|G_w| - 1), so a move changes only the mover's items.
+
+    The weight (n_w - 1) / (|G_w| - 1) is 1 on a complete table. On a sparse one it keeps a lone label from counting
+    as agreement, which would make some two annotators against all the rest the best partition.
+    """
 
     def __init__(self, labels: Labels, annotators: int, classes: int) -> None:
         items, item = np.unique(labels.item, return_inverse=True)
@@ -81,7 +85,7 @@ class _Partition:
                 for first in np.flatnonzero(self.side == self.sizes.argmin()):
                     for second in range(len(side)):
                         if self.side[first] != self.side[second]:
-                            best = self._keep_if_better([second, first], best)
+                            best = self._keep_if_better([second, int(first)], best)
             if best == before:
                 return self.side
 
@@ -109,8 +113,8 @@ class _Partition:
         self.side[annotator] = 1 - side
 
     def _value(self) -> float:
-        return float((self.sums / self.sizes).sum())
+        return float((self.sums / (self.sizes - 1)).sum())
 
     @staticmethod
     def _sums(votes: np.ndarray, stake: np.ndarray) -> np.ndarray:
-        return (votes.sum(-1) * _agreement(votes)) @ stake
+        return ((votes.sum(-1) - 1) * _agreement(votes)) @ stake

@@ -1,5 +1,7 @@
 """The result in plain words, for the terminal and the page alike."""
 
+from typing import Any
+
 from perspray.report.run import SYSTEM, Run
 
 # Groupings that stand for no view of anyone's, and so can show nothing about perspectives.
@@ -28,6 +30,20 @@ def answer(run: Run) -> list[str]:
     ]
 
 
+def evidence_in_words(evidence: dict[str, Any]) -> str:
+    mined = evidence["stability"] is not None
+    real = "more than" if evidence["p_value"] <= 0.05 else "no more than"
+    stability = (
+        f" Stability between halves of the items: {evidence['stability']:.2f} (1 is the same groups, 0 chance)."
+        if mined
+        else ""
+    )
+    return (
+        f"On {'held-out ' * mined}training items, these groups agree within themselves {real} random groups do "
+        f"({evidence['gain']:+.3f}, p = {evidence['p_value']:.3f}).{stability}"
+    )
+
+
 def _verdict(run: Run) -> str:
     """The challenger is picked on validation, so that its difference on test is not the best of many."""
     goal, rows = run.goal, run.intervals
@@ -38,7 +54,7 @@ def _verdict(run: Run) -> str:
     best = rows.loc[(goal.sign * rows["value"]).idxmax()]
     test = run.interval(tuple(best[SYSTEM]), "test", goal.metric)
     low, high = sorted(goal.sign * test[["difference_low", "difference_high"]])
-    finding = "helped" if low > 0 else "did harm" if high < 0 else "made no difference"
+    finding = "helped" if low > 0 else "did harm" if high < 0 else "did not help"
     return (
         f"Perspectives {finding} beyond noise: the best grouping on validation, {best['grouping']}, differs from "
         f"everyone by {test['difference']:+.3f} in test {goal.metric} ({test['difference_low']:+.3f} to "

@@ -33,6 +33,9 @@ class Progress:
         return self
 
     def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
+        self.end()
+
+    def end(self) -> None:
         self._live.stop()
 
     def stage(self, text: str) -> None:

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from perspray.demo import planted_camps
-from perspray.report.answer import answer
+from perspray.report.answer import answer, evidence_in_words
 from perspray.report.console import duration, figure, say, show_table
 from perspray.report.run import SYSTEM, Run
 
@@ -78,20 +78,6 @@ def show_inspection(facts: dict[str, Any], synthetic: bool) -> None:
     say()
     for note in facts["notes"]:
         say(note)
-
-
-def evidence_in_words(evidence: dict[str, Any]) -> str:
-    mined = evidence["stability"] is not None
-    real = "more than" if evidence["p_value"] <= 0.05 else "no more than"
-    stability = (
-        f" Stability between halves of the items: {evidence['stability']:.2f} (1 is the same groups, 0 chance)."
-        if mined
-        else ""
-    )
-    return (
-        f"On {'held-out ' * mined}training items, these groups agree within themselves {real} random groups do "
-        f"({evidence['gain']:+.3f}, p = {evidence['p_value']:.3f}).{stability}"
-    )
 
 
 def show_forecast(plan: "Plan", forecasts: "list[Forecast]") -> None:

@@ -74,9 +74,10 @@ def write_json(path: Path, content: dict[str, Any]) -> None:
 def resolved(plan: Plan) -> Experiment:
     """The experiment, with what was left to the data filled in."""
     experiment = plan.experiment
+    names: list[Any] = [each.name for each in plan.groupings]
     counts = sorted({count for each in plan.groupings if each.mined for count in each.mined.cuts if count})
-    filled = {
-        "groupings": experiment.groupings or [each.name for each in plan.groupings],
+    filled: dict[str, Any] = {
+        "groupings": experiment.groupings or names,
         "clusters": experiment.clusters or counts or None,
         "data": experiment.data.model_copy(update={"text": plan.corpus.text_columns}),
     }
@@ -92,7 +93,7 @@ def _fixed(plan: Plan, winner: Candidate) -> Experiment:
 
     training = experiment.training.model_copy(update={name: values(name) for name in ("learning_rate", "focal_gamma")})
     groupings = [each for each in experiment.groupings or [] if getattr(each, "name", each) in winner.groupings]
-    fixed = {
+    fixed: dict[str, Any] = {
         "name": f"{experiment.name}-winner",
         "encoders": winner.encoders,
         "groupings": groupings,

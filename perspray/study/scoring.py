@@ -45,7 +45,8 @@ class Scoring:
         return {metric: interval(draws)[1:] for metric, draws in self.scorer(entry, "test").headlines().items()}
 
     def tables(self, candidates: Sequence[Candidate]) -> Tables:
-        scores, against = [], []
+        scores: list[tuple[object, ...]] = []
+        against = []
         resampled: dict[tuple[int, str, str], list[np.ndarray]] = {}
         perspectives = self._test_labels_by_perspective(candidates)
         for index, candidate in enumerate(candidates):

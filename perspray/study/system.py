@@ -17,7 +17,7 @@ def digest(*parts: object) -> str:
     for part in parts:
         if isinstance(part, np.ndarray) and part.dtype != object:
             hashed.update(f"{part.dtype}{part.shape}".encode())
-            hashed.update(np.ascontiguousarray(part))
+            hashed.update(np.ascontiguousarray(part).data)
         else:
             hashed.update(repr(part.tolist() if isinstance(part, np.ndarray) else part).encode() + b"\0")
     return hashed.hexdigest()[:32]

@@ -1,0 +1,108 @@
+"""Time and peak memory of the commands on large synthetic inputs, each in a process of its own.
+
+    python benchmarks/scale.py read            reading and grouping by traits: the size of MHS, and ten times that
+    python benchmarks/scale.py cluster         mining groups among as many annotators as MHS has
+    python benchmarks/scale.py reduce          reducing 500 members on 5,000 items
+    python benchmarks/scale.py predict MODEL   predicting 10,000 rows, and a million
+    python benchmarks/scale.py queue FILE      writes a moderation queue to sweep, and times nothing
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from perspray.demo import TOPICS
+
+WORDS = np.array([word for words in TOPICS.values() for word in words] + ["the", "a", "of", "and", "today", "again"])
+
+
+def texts(count: int, words: int, random: np.random.Generator) -> np.ndarray:
+    return np.array([" ".join(row) for row in random.choice(WORDS, (count, words))], object)
+
+
+def crowd(times: int) -> pd.DataFrame:
+    """As many labels, items and annotators as MHS, times `times`, with four traits."""
+    random = np.random.default_rng(0)
+    item, who = random.integers(39_565 * times, size=135_556 * times), random.integers(7_912 * times, size=135_556 * times)
+    table = {"item": item, "annotator": who, "label": (random.random(len(item)) < 0.3).astype(int)}
+    traits = {f"trait {count}": who // count % (2 + count % 2) for count in range(1, 5)}
+    return pd.DataFrame(table | traits | {"text": texts(39_565 * times, 25, random)[item]})
+
+
+def queue() -> pd.DataFrame:
+    """200,000 labels by 300 moderators in six queues, 3% of them positive. Nine items in ten have one label."""
+    random = np.random.default_rng(0)
+    item = np.concatenate([np.arange(180_000), np.repeat(np.arange(10_000), 2)])
+    who = item % 6 * 50 + (item // 6 + np.concatenate([np.zeros(180_000, int), np.tile([7, 19], 10_000)])) % 50
+    harm = random.choice(3, 180_000, p=[0.96, 0.02, 0.02])
+    text = texts(180_000, 6, random) + np.array(["", " you fool", " you idiot"], object)[harm]
+    removed = (harm[item] == 2) | ((harm[item] == 1) & (who % 2 == 0))
+    return pd.DataFrame({"task": item, "worker": who, "label": np.where(removed, "remove", "keep"), "text": text[item]})
+
+
+def timed(title: str, *arguments: object) -> None:
+    started = time.perf_counter()
+    process = subprocess.Popen([sys.executable, "-m", "perspray", *map(str, arguments)], stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"{title} failed")
+    print(f"{title}: {time.perf_counter() - started:.1f} s, {usage.ru_maxrss / 2**20:.2f} GB")
+
+
+def reduce_500() -> None:
+    from perspray.corpus.corpus import Classes, Labels
+    from perspray.ensembles.metrics import Goal
+    from perspray.ensembles.truth import Truth
+    from perspray.perspectives.perspective import Perspective
+    from perspray.study.candidates import Finalist, reduce
+    from perspray.study.space import Setting
+    from perspray.study.system import Member
+    from perspray.study.trial import Judge
+
+    random, items = np.random.default_rng(0), np.repeat(np.arange(5000), 5)
+    signal = random.normal(size=(5000, 1, 2))
+    labels = Labels(items, random.integers(100, size=25_000), (signal[items, 0, 1] > random.normal(size=25_000)) * 1)
+    truth = Truth(labels, 5000, 100, Classes(["0", "1"], [["0"], ["1"]], 1))
+    logits = {f"{system}-{seed}": signal + random.normal(size=(5000, 10, 2)) for system in range(10) for seed in range(5)}
+    views = [Perspective(str(head), np.arange(head, 100, 10)) for head in range(10)]
+    members = {key: [Member(view, key, head) for head, view in enumerate(views)] for key in logits}
+    finalists = [
+        Finalist("encoder", str(system), 1, Setting(1, 0), {seed: members[f"{system}-{seed}"] for seed in range(5)})
+        for system in range(10)
+    ]
+    started = time.perf_counter()
+    reduce(finalists, logits, Judge(truth, np.arange(5000), Goal("cross_entropy")), 4)
+    print(f"500 members on 5,000 items: {time.perf_counter() - started:.1f} s")
+
+
+def main(what: str = "", target: str = "") -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        file = Path(folder) / "synthetic.csv"
+        if what == "read":
+            for times in 1, 10:
+                crowd(times).to_csv(file, index=False)
+                timed(f"inspect, traits, {times} x MHS", "inspect", file, "--set", "groupings=traits")
+        elif what == "cluster":
+            crowd(1).to_csv(file, index=False)
+            for grouping in "clusters", "leanings", "polarization":
+                timed(f"inspect, {grouping}, 1 x MHS", "inspect", file, "--set", f"groupings={grouping}")
+        elif what == "reduce":
+            reduce_500()
+        elif what == "predict":
+            for rows in 10_000, 1_000_000:
+                pd.DataFrame({"text": texts(rows, 4, np.random.default_rng(0))}).to_csv(file, index=False)
+                timed(f"predict, {rows:,} rows", "predict", target, file, "--set", "data.text=text")
+        elif what == "queue":
+            queue().to_csv(target, index=False)
+        else:
+            sys.exit(__doc__)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

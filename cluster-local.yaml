@@ -1,0 +1,38 @@
+# RAY_UP_enable_autoscaler_v2=0 ray up cluster-local.yaml
+# Machines of your own, which you reach by SSH. Run it from the root of this checkout; see docs/cluster.md.
+cluster_name: perspray
+auth_mode: token
+min_workers: 2  # FILL IN: both are the number of worker_ips
+max_workers: 2
+
+provider:
+  type: local
+  head_ip: 192.0.2.10  # FILL IN
+  worker_ips: [192.0.2.11, 192.0.2.12]  # FILL IN
+
+auth:
+  ssh_user: ubuntu  # FILL IN
+  ssh_private_key: ~/.ssh/perspray  # FILL IN: a key for this cluster alone, since the head gets a copy
+
+file_mounts:
+  ~/perspray: .
+rsync_exclude: ["**/.git", "**/.venv"]
+rsync_filter: [.gitignore]
+
+setup_commands:
+  - python3 -m venv ~/uv && ~/uv/bin/pip install --quiet uv
+  - test -d ~/venv || ~/uv/bin/uv venv --python 3.11 ~/venv
+  - ~/uv/bin/uv pip install --python ~/venv --constraint ~/perspray/constraints.txt --editable ~/perspray
+  - >-
+    grep -q PERSPRAY_EXPERIMENT ~/.bashrc || echo 'export PATH=~/venv/bin:$PATH
+    RAY_USAGE_STATS_ENABLED=0 RAY_USAGE_STATS_REPORT_URL=disabled:
+    PERSPRAY_EXPERIMENT=~/perspray/experiments/epic-cluster.yaml' >> ~/.bashrc
+
+head_start_ray_commands:
+  - ray stop
+  - >-
+    ray start --head --port=6379 --dashboard-host=127.0.0.1 --disable-usage-stats
+    --autoscaling-config=~/ray_bootstrap_config.yaml
+worker_start_ray_commands:
+  - ray stop
+  - ray start --address=$RAY_HEAD_IP:6379

@@ -1,0 +1,102 @@
+"""Sweeps on a head and worker nodes that share no files, and through the loss of workers and nodes."""
+
+import os
+from concurrent.futures import ThreadPoolExecutor
+
+import pandas as pd
+import pytest
+import ray
+from nodes import cluster, descendants, kill, wait_for
+from samples import annotations
+
+import perspray
+
+
+@pytest.fixture(scope="module")
+def nodes(private):
+    with cluster(private, workers=2) as nodes:
+        yield nodes
+
+
+@pytest.fixture(scope="module")
+def sweep(private, encoder, labels_csv):
+    def run(name, **changes):
+        training = {"layout": "separate", "learning_rate": [2e-3, 5e-3], "focal_gamma": [0, 2], "precision": "fp32"}
+        training |= {"epochs": 8, "patience": 8}
+        settings = {"encoders": encoder, "groupings": ["traits"], "training": training, "seeds": 3, **changes}
+        return perspray.run_sweep(labels_csv, private / name, settings, quiet=True)
+
+    return run
+
+
+@pytest.fixture(scope="module")
+def on_one_node(sweep):
+    assert not ray.is_initialized()
+    return sweep("one-node", **{"search.max_gpus": 0})
+
+
+def test_through_killed_workers_and_nodes_the_scores_equal_a_single_nodes(on_one_node, nodes, sweep, private):
+    def stored():
+        return len(list((private / "faults/fine-tunes").glob("*.npz")))
+
+    def sabotage():
+        wait_for(lambda: stored() >= 1 and len(nodes.workers()) == 2)
+        kill(nodes.workers()[:1])
+        before = stored()
+        wait_for(lambda: stored() > before)
+        kill(wait_for(lambda: len(both := nodes.workers()) == 2 and both))
+        before = stored()
+        wait_for(lambda: stored() > before)
+        # With both old nodes gone, only the new one can finish the sweep.
+        nodes.remove()
+        nodes.remove()
+        nodes.add()
+        return stored()
+
+    with ThreadPoolExecutor() as threads:
+        sabotaged = threads.submit(sabotage)
+        run = sweep("faults")
+    assert sabotaged.result() < stored()
+    assert run.summary["fine_tunes"] == on_one_node.summary["fine_tunes"] == {"trained": 18, "reused": 0}
+    assert run.summary["hardware"]["nodes"] >= 2 and run.summary["gpu_hours"] > 0
+    pd.testing.assert_frame_equal(run.scores, on_one_node.scores, check_exact=True)
+
+
+def test_over_500_fine_tunes_every_node_works_and_memory_and_disk_stay_bounded(nodes, private, encoder):
+    while len(nodes.live) < 2:
+        nodes.add()
+    wait_for(lambda: ray.cluster_resources().get("GPU") == 2)
+    table = annotations(50)
+    table = pd.concat([table.assign(annotator=table["annotator"] + f"-{copy}") for copy in range(2)])
+    table["person"] = table["annotator"]
+    table = table.drop(table[table["split"] == "train"].sample(frac=0.05, random_state=0).index)
+    training = {"layout": "separate", "learning_rate": [n / 1000 for n in range(1, 25)], "focal_gamma": 0, "epochs": 1}
+    settings = {"encoders": encoder, "data.traits": "person", "groupings": "traits", "training": training}
+    store, samples, ended = private / "many/fine-tunes", [], []
+
+    def watch():
+        while not ended:
+            count = len(list(store.glob("*.npz")))
+            processes = nodes.workers() + descendants(os.getpid(), "ray::Broker")
+            if count > 100 and len(processes) == 3:
+                samples.append([len(list(store.glob("*.safetensors"))), *(p.memory_info().rss for p in processes)])
+            wait_for(lambda count=count: ended or len(list(store.glob("*.npz"))) > count + 40)
+
+    with ThreadPoolExecutor() as threads:
+        watched = threads.submit(watch)
+        try:
+            run = perspray.run_sweep(table, private / "many", settings | {"search.trials": 24}, quiet=True)
+        finally:
+            ended.append(True)
+    watched.result()
+    assert run.summary["fine_tunes"]["trained"] >= 500
+    assert run.summary["hardware"]["nodes"] == 2
+    assert len(samples) > 5 and max(sample[0] for sample in samples) <= 4 * 24
+    # A worker that kept its models would grow by more: Ray's own buffers account for some tens of MB.
+    assert max(last - first for first, last in zip(samples[0][1:], samples[-1][1:], strict=True)) < 60 * 2**20
+    assert len(list(store.glob("*.safetensors"))) <= 24
+
+
+def test_with_no_workers_a_bounded_wait_ends_with_what_was_asked_for_and_what_there_is(nodes, sweep):
+    with pytest.raises(perspray.SweepError, match=r"within 1 s.*asks for 1 CPU and 0 GPU; the cluster has 0 CPU and"):
+        sweep("none", search={"max_gpus": 0, "wait_for_workers": 1})

@@ -1,0 +1,90 @@
+import base64
+import csv
+import os
+import re
+import shutil
+import subprocess
+from dataclasses import replace
+from xml.etree import ElementTree
+
+import pytest
+
+from perspray.report.answer import answer
+from perspray.report.tables import make_tables
+
+
+def test_in_a_browser_the_page_opens_with_the_answer_draws_its_plots_and_runs_no_text(hostile_run, tmp_path):
+    browser = shutil.which("chromium") or shutil.which("google-chrome") or pytest.skip("this needs Chromium")
+    # Without the page's own policy, so that escaping alone is on trial, and with a script that reports.
+    page = re.sub(r"<meta http-equiv.*", "", (hostile_run.folder / "report.html").read_text())
+    facts = "[window.hit, [...document.images].map(i => i.naturalWidth > 0), document.body.scrollWidth <= innerWidth]"
+    (tmp_path / "page.html").write_text(
+        f"{page}<script>onload = () => document.title = JSON.stringify({facts})</script>"
+    )
+    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--no-first-run"]
+    flags = ["--headless", "--disable-gpu", "--host-resolver-rules=MAP * ~NOTFOUND", f"--user-data-dir={tmp_path}"]
+    flags += ["--no-sandbox"] * (os.geteuid() == 0)
+    command = [browser, *flags, *quiet, "--dump-dom", (tmp_path / "page.html").as_uri()]
+    dom = subprocess.run(command, capture_output=True, text=True, timeout=120, check=True).stdout
+    assert "<title>[null,[true,true,true,true],true]</title>" in dom
+    assert re.search(r'</h1>\s*<section id="answer"><p>The winner', dom)
+    assert "&lt;img src=x onerror" in dom and "&lt;script&gt;window.hit" in dom
+    assert not re.search(r'(src|href)="(?!data:)', dom)
+
+
+def test_names_stay_text_in_the_plots(hostile_run):
+    images = re.findall(r"base64,([^\"]+)", (hostile_run.folder / "report.html").read_text())
+    texts = ["".join(ElementTree.fromstring(base64.b64decode(image)).itertext()) for image in images]
+    assert sum("$\\bad{$<b>" in text for text in texts) == 2
+
+
+def test_no_cell_of_a_spreadsheet_is_a_formula_and_no_trait_is_a_path(hostile_run):
+    cells = set()
+    for path in hostile_run.folder.rglob("*.csv"):
+        with path.open(newline="") as file:
+            cells |= {cell for row in csv.reader(file) for cell in row}
+    assert "'=1+1" in cells and not [cell for cell in cells if cell.startswith("=")]
+    assert not list(hostile_run.folder.parent.rglob("x*"))
+
+
+def test_names_stay_text_in_latex_markdown_and_the_terminal(hostile_run, cli, tmp_path):
+    latex, markdown = ((hostile_run.folder / f"tables/perspectives.{kind}").read_text() for kind in ("tex", "md"))
+    assert r"{[}bold{]}50\%\_\$" in latex and r"\$\textbackslash{}frac\{\$" in latex
+    assert r"\[bold\]50%\_\$" in markdown and r"\<script\>" in markdown
+    rows = [
+        f"{item},{who},{(item + who) % 3 > 0},text {item},{['[bold]', chr(27) + '[31m'][who % 2]}"
+        for item in range(60)
+        for who in range(4)
+    ]
+    (tmp_path / "a.csv").write_text("\n".join(["item,annotator,label,text,camp", *rows]))
+    out = cli("inspect", tmp_path / "a.csv")[1]
+    assert "camp: [bold]" in out and r"\x1b[31m" in out and "\x1b" not in out
+
+
+def test_report_writes_the_same_page_again(hostile_run, cli, tmp_path):
+    run = shutil.copytree(hostile_run.folder, tmp_path / "run")
+    shutil.rmtree(run / "tables")
+    (run / "report.html").unlink()
+    assert cli("report", run)[0] == 0
+    for name in "report.html", "tables/ensembles-test.tex":
+        assert (run / name).read_bytes() == (hostile_run.folder / name).read_bytes()
+
+
+def test_the_tables_give_the_papers_names_and_the_mean_and_deviation_over_seeds(hostile_run):
+    table = make_tables(hostile_run)[0]
+    assert {"NP", "I-ENS high", "M-ENS", "C-ENS weight", "Inclusive"} <= set(table.rows["paper"])
+    row = table.rows.query("grouping == 'traits' and rule == 'mean'").index[0]
+    wanted = "grouping == 'traits' and rule == 'mean' and split == 'test' and metric == 'cross_entropy'"
+    seeds = hostile_run.scores.query(wanted)["value"]
+    assert len(seeds) == 2
+    assert (table.rows["cross_entropy"][row], table.deviations["cross_entropy"][row]) == pytest.approx(
+        (seeds.mean(), seeds.std())
+    )
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "words"), [(-0.2, -0.1, "helped"), (-0.1, 0.1, "did not help"), (0.1, 0.2, "did harm")]
+)
+def test_the_answer_follows_the_interval_of_the_difference(hostile_run, low, high, words):
+    intervals = hostile_run.intervals.assign(difference_low=low, difference_high=high)
+    assert answer(replace(hostile_run, intervals=intervals))[2].startswith(f"Perspectives {words} beyond noise")

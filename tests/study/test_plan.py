@@ -1,0 +1,86 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from samples import annotations, corpus_of, experiment, save_encoder
+
+from perspray.runs.store import Store
+from perspray.study.plan import make_plan
+from perspray.study.space import Setting, Space
+from perspray.training.job import Device, Diverged, FineTune
+
+SETTING = Setting(1e-3, 0)
+
+
+def keys(encoder, table=None, setting=SETTING, seed=0, device=None, **settings):
+    study = experiment(**{"encoders": str(encoder), "groupings": "traits", "training__layout": "separate"} | settings)
+    plan = make_plan(study, corpus_of(annotations() if table is None else table))
+    return [order.key for order in plan.on(device or Device("cpu", "fp32")).systems[0].orders(setting, seed)]
+
+
+def flipped(rows):
+    table = annotations()
+    table.loc[rows(table), "label"] = table["label"].map({"rude": "fine", "fine": "rude"})
+    return table
+
+
+def test_the_key_ignores_test_labels_row_order_and_where_the_encoder_is(encoder, tmp_path):
+    table = flipped(lambda table: table["split"] == "test").sample(frac=1, random_state=0)
+    assert keys(save_encoder(tmp_path, num_hidden_layers=1), table) == keys(encoder)
+
+
+@pytest.mark.parametrize("split", ["train", "validation"])
+def test_a_changed_target_changes_the_key_of_its_perspective_alone(encoder, split):
+    table = flipped(lambda table: table.index[(table["split"] == split) & (table["camp"] == "food")][:1])
+    assert [a == b for a, b in zip(keys(encoder), keys(encoder, table), strict=True)] == [False, True, True]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"seed": 1},
+        {"setting": replace(SETTING, learning_rate=2e-3)},
+        {"setting": replace(SETTING, focal_gamma=1)},
+        {"device": Device("cpu", "bf16")},
+        {"device": Device("cuda", "fp32")},
+        {"table": annotations().replace({"text": {"pizza": "soup"}}, regex=True)},
+        {"training__epochs": 9},
+        {"training__max_tokens": 8},
+        {"training__targets": "majority"},
+        {"training__class_weights": "balanced"},
+        {"training__pooling": "first"},
+    ],
+    ids=lambda change: next(iter(change)),
+)
+def test_whatever_decides_the_weights_changes_the_key(encoder, change):
+    assert not set(keys(encoder)) & set(keys(encoder, **change))
+
+
+def test_other_weights_change_the_key(encoder, tmp_path):
+    assert not set(keys(encoder)) & set(keys(save_encoder(tmp_path, num_hidden_layers=1, initializer_range=0.03)))
+
+
+def test_cluster_counts_share_their_fine_tunes(encoder):
+    def distinct(layout):
+        settings = {"groupings": "clusters", "training__layout": layout}
+        return {key for k in range(2, 6) for key in keys(encoder, setting=replace(SETTING, clusters=k), **settings)}
+
+    assert (len(distinct("separate")), len(distinct("joint"))) == (8, 1)
+
+
+def test_ranges_are_quantised():
+    training = experiment(training={"learning_rate": {"min": 4e-5, "max": 2e-4}, "focal_gamma": {"min": 0, "max": 1}})
+    space = Space.of(training.training, [None])
+    assert (space.learning_rate, space.focal_gamma) == ([4e-5, 5e-5, 7e-5, 1e-4, 1.5e-4, 2e-4], [0, 0.5, 1])
+
+
+@pytest.mark.parametrize("kept", [0, 0.5, 0.99])
+def test_a_truncated_file_in_the_store_counts_as_absent(tmp_path, kept):
+    store = Store(tmp_path)
+    store.save("key", FineTune(np.ones((9, 1, 2)), [0.5], 1.0), {"bias": np.ones(99)})
+    assert store.load("key").validation_losses == [0.5] and store.has_weights("key")
+    for path in tmp_path.iterdir():
+        path.write_bytes(path.read_bytes()[: int(kept * path.stat().st_size)])
+    assert store.load("key") is None and not store.has_weights("key")
+    store.save("key", Diverged("why"))
+    assert str(store.load("key")) == "why"

@@ -1,0 +1,128 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from samples import annotations
+
+from perspray.experiment import load_experiment, parse_overrides, to_yaml
+from perspray.runs.folder import open_run
+
+ROOT = Path(__file__).parent.parent
+
+
+@pytest.fixture
+def no_ray(monkeypatch):
+    monkeypatch.setattr("perspray.distributed.engine.run", lambda *_: pytest.fail("Ray was about to start"))
+
+
+@pytest.mark.parametrize(
+    ("change", "setting", "message"),
+    [
+        (lambda table: table.drop(columns="text"), "seeds=1", "no text column"),
+        (None, "data.label=verdict", 'no column "verdict"'),
+        (None, "training.epoch=3", "training.epoch is not a setting; did you mean training.epochs?"),
+        (None, "training.learning_rate=fast", "training.learning_rate: input should be a valid number"),
+        (None, "clusters={min: 5, max: 2}", "clusters: min is above max"),
+        (None, "groupings=[clustres]", "(given: clustres)"),
+        (None, "seeds", 'has no "="'),
+        (None, "encoders=nobody/no-such-model", '"nobody/no-such-model"'),
+        (None, f"encoders={ROOT / 'docs'}", "cannot be used"),
+        (None, "training.max_tokens=4000", "reads at most 140"),
+        (None, "search.metric=wasserstein", "set data.ordinal"),
+        (lambda table: table.assign(label="fine"), "seeds=1", "one class only"),
+        (lambda table: table[table["split"] != "test"], "seeds=1", "the test split is empty"),
+        (lambda table: table[table["split"] != "train"], "seeds=1", "the train split is empty"),
+    ],
+)
+def test_bad_input_exits_2_naming_the_cause_before_ray_starts(
+    cli, no_ray, monkeypatch, tmp_path, encoder, change, setting, message
+):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    (change or (lambda table: table))(annotations(60)).to_csv(tmp_path / "a.csv", index=False)
+    settings = "--set", f"encoders={encoder}", "--set", setting
+    status, out, err = cli("sweep", tmp_path / "a.csv", "--out", tmp_path / "run", *settings)
+    assert (status, out) == (2, "")
+    assert message in err and len(err.splitlines()) == 1
+    assert not (tmp_path / "run").exists()
+
+
+def test_a_folder_that_is_locked_or_not_ours_or_too_new_is_refused(cli, no_ray, tmp_path, labels_csv, encoder):
+    command = "sweep", labels_csv, "--set", f"encoders={encoder}", "--set", "groupings=everyone", "--out", tmp_path
+    (tmp_path / "scores.csv").write_text("mine")
+    assert "is not a run folder" in cli(*command)[2]
+    (tmp_path / "scores.csv").unlink()
+    with open_run(tmp_path, "another", []):
+        assert "in use by another sweep" in cli(*command)[2]
+    (tmp_path / "run.json").write_text('{"format": 99}')
+    assert "has format 99" in cli(*command)[2]
+
+
+@pytest.mark.parametrize("arguments", [["--help"], ["--set", "nonsense=1"]])
+def test_help_and_a_bad_setting_answer_before_anything_heavy_is_imported(arguments):
+    command = [sys.executable, "-X", "importtime", "-m", "perspray.sweep", *arguments]
+    imported = {
+        line.split()[-1] for line in subprocess.run(command, capture_output=True, text=True).stderr.splitlines()
+    }
+    assert "typer" in imported
+    assert not imported & {"torch", "ray", "pandas", "numpy"}
+
+
+def test_values_are_yaml_but_a_label_stays_as_typed(tmp_path, labels_csv):
+    typed = ["training.learning_rate=5e-6", "data.positive=[no, 007]", "search.time_limit=1h30m", "data.split=false"]
+    experiment = load_experiment(labels_csv, parse_overrides(typed))
+    assert experiment.training.learning_rate == [5e-6]
+    assert (experiment.data.positive, experiment.search.time_limit, experiment.data.split) == (
+        ["no", "007"],
+        5400,
+        False,
+    )
+    (tmp_path / "again.yaml").write_text(to_yaml(experiment))
+    assert load_experiment(tmp_path / "again.yaml") == experiment
+
+
+def test_the_default_source_is_the_variable_and_its_paths_are_relative_to_it(tmp_path, monkeypatch):
+    assert load_experiment(None).synthetic
+    (tmp_path / "study.yaml").write_text("data: {path: labels.csv}")
+    monkeypatch.setenv("PERSPRAY_EXPERIMENT", str(tmp_path / "study.yaml"))
+    experiment = load_experiment(None)
+    assert (experiment.name, experiment.data.path) == ("study", str(tmp_path / "labels.csv"))
+
+
+def test_inspect_gives_the_counts_and_the_groups_at_the_lowest_count(cli, labels_csv):
+    facts = json.loads(cli("inspect", labels_csv, "--json", "--set", "clusters=[3, 4]")[1])
+    assert (facts["items"], facts["annotators"], facts["labels"]) == (200, 12, 1400)
+    assert facts["classes"] == annotations()["label"].value_counts().to_dict()
+    assert sorted(facts["groups"]["clusters"].values()) == sorted(facts["groups"]["traits"].values())
+    assert "agree within themselves more than random groups" in cli("inspect", labels_csv)[1]
+
+
+@pytest.mark.parametrize("path", sorted((ROOT / "experiments").glob("*.yaml")), ids=lambda path: path.stem)
+def test_every_experiment_loads_and_opens_with_its_command(path):
+    assert load_experiment(path).name == path.stem
+    assert path.read_text().startswith(f"# perspray sweep experiments/{path.name}\n")
+
+
+@pytest.mark.parametrize(
+    ("name", "data", "settings", "fine_tunes"),
+    [
+        ("casola-epic", "epic/annotations.csv", [], 10 * (1 + 3 * 11 + 5)),
+        ("casola-epic-bert", "epic/annotations.csv", ["seeds=1"], 1 + 3 * 11 + 5),
+        ("epic-tiny", "epic/annotations.csv", ["seeds=1"], 1 + 3 * 11 + 5 + 5 + 2),
+        ("epic-minilm", "epic/annotations.csv", [], 3 * 2),
+        ("epic-cluster", "epic/annotations.csv", [], 4 * (12 + 2)),
+        (
+            "akhtar-hs-brexit",
+            "hs-brexit",
+            ["data.item=", "data.annotator=", "data.label=", "data.text=", "data.traits="],
+            15,
+        ),
+    ],
+)
+def test_experiments_whose_data_is_at_hand_can_be_planned(cli, corpora, encoder, name, data, settings, fine_tunes):
+    local = [f"data.path={corpora / data}", "cross_domain={}", f"encoders={encoder}", "training.max_tokens=32"]
+    options = [part for each in local + settings for part in ("--set", each)]
+    status, out, _ = cli("sweep", ROOT / f"experiments/{name}.yaml", "--dry-run", *options)
+    assert status == 0
+    assert f"At most {fine_tunes} fine-tunes, with 0 stored" in out
