@@ -1,10 +1,10 @@
 """Time and peak memory of the commands on large synthetic inputs, each in a process of its own.
 
-    python benchmarks/scale.py read            reading and grouping by traits: the size of MHS, and ten times that
-    python benchmarks/scale.py cluster         mining groups among as many annotators as MHS has
-    python benchmarks/scale.py reduce          reducing 500 members on 5,000 items
-    python benchmarks/scale.py predict MODEL   predicting 10,000 rows, and a million
-    python benchmarks/scale.py queue FILE      writes a moderation queue to sweep, and times nothing
+python benchmarks/scale.py read            reading and grouping by traits: the size of MHS, and ten times that
+python benchmarks/scale.py cluster         mining groups among as many annotators as MHS has
+python benchmarks/scale.py reduce          reducing 500 members on 5,000 items
+python benchmarks/scale.py predict MODEL   predicting 10,000 rows, and a million
+python benchmarks/scale.py queue FILE      writes a moderation queue to sweep, and times nothing
 """
 
 import os
@@ -29,7 +29,10 @@ def texts(count: int, words: int, random: np.random.Generator) -> np.ndarray:
 def crowd(times: int) -> pd.DataFrame:
     """As many labels, items and annotators as MHS, times `times`, with four traits."""
     random = np.random.default_rng(0)
-    item, who = random.integers(39_565 * times, size=135_556 * times), random.integers(7_912 * times, size=135_556 * times)
+    item, who = (
+        random.integers(39_565 * times, size=135_556 * times),
+        random.integers(7_912 * times, size=135_556 * times),
+    )
     table = {"item": item, "annotator": who, "label": (random.random(len(item)) < 0.3).astype(int)}
     traits = {f"trait {count}": who // count % (2 + count % 2) for count in range(1, 5)}
     return pd.DataFrame(table | traits | {"text": texts(39_565 * times, 25, random)[item]})
@@ -69,7 +72,9 @@ def reduce_500() -> None:
     signal = random.normal(size=(5000, 1, 2))
     labels = Labels(items, random.integers(100, size=25_000), (signal[items, 0, 1] > random.normal(size=25_000)) * 1)
     truth = Truth(labels, 5000, 100, Classes(["0", "1"], [["0"], ["1"]], 1))
-    logits = {f"{system}-{seed}": signal + random.normal(size=(5000, 10, 2)) for system in range(10) for seed in range(5)}
+    logits = {
+        f"{system}-{seed}": signal + random.normal(size=(5000, 10, 2)) for system in range(10) for seed in range(5)
+    }
     views = [Perspective(str(head), np.arange(head, 100, 10)) for head in range(10)]
     members = {key: [Member(view, key, head) for head, view in enumerate(views)] for key in logits}
     finalists = [

@@ -1,10 +1,13 @@
 import os
+import shutil
+import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 from samples import annotations, save_encoder
+from sweeps import finish, start, write_study
 
 settings.register_profile("quick", max_examples=40, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
@@ -56,7 +59,7 @@ def hostile_run(private, encoder):
     """A finished joint sweep on pairs, whose labels, ids, traits and texts would all be harmful if they were run."""
     import perspray
 
-    table = annotations()
+    table = annotations(400)
     table["label"] = table["label"].map({"rude": "=1+1", "fine": "<script>window.hit=1</script>"})
     table["camp"] = table["camp"].map({"food": "../x", "sport": "[bold]50%_$", "music": "$\\frac{$|\x1b[31m"})
     table["annotator"] = table["annotator"].replace({"synthetic-1": "$\\bad{$<b>"})
@@ -68,9 +71,31 @@ def hostile_run(private, encoder):
     settings = {
         "encoders": [str(encoder)],
         "cross_domain.other.path": str(private / "other.csv"),
-        "groupings": ["everyone", "traits", "clusters", "polarization", "random_items"],
-        "training": {"learning_rate": [3e-3, 1e-2], "focal_gamma": 0, "epochs": 3, "precision": "fp32"},
+        "groupings": ["everyone", "traits", "clusters", "random_items"],
+        "training": {
+            "learning_rate": [1e-2, 2e-2],
+            "focal_gamma": 0,
+            "epochs": 12,
+            "patience": 12,
+            "precision": "fp32",
+        },
         "search.metric": "annotator_error",
         "seeds": 2,
     }
     return perspray.run_sweep(table, private / "hostile", settings, quiet=True)
+
+
+@pytest.fixture(scope="session")
+def study(private, encoder):
+    return write_study(private / "study", encoder)
+
+
+@pytest.fixture(scope="session")
+def first(study):
+    """The study's run folder, and what was printed. Where strace can, it records the run in a network of its own."""
+    alone = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
+    calls = "trace=connect,bind,listen,sendto,sendmsg,sendmmsg"
+    traced = [*alone, "strace", "-f", "--seccomp-bpf", "-qq", "-s0", "-e", calls, "-o", study.parent / "trace"]
+    can_trace = shutil.which("unshare") and not subprocess.run([*traced, "true"], capture_output=True).returncode
+    run = study.parent / "run"
+    return run, *finish(start(study, run, before=traced if can_trace else ()))

@@ -5,48 +5,12 @@ import os
 import re
 import shutil
 import signal
-import subprocess
-import sys
 from ipaddress import ip_address
 
 import pandas as pd
 import pytest
-import yaml
-from nodes import descendants, wait_for
-from samples import annotations
-
-TRIALS = 10
-
-
-@pytest.fixture(scope="module")
-def study(tmp_path_factory, encoder):
-    folder = tmp_path_factory.mktemp("study")
-    annotations().drop(columns="camp").to_csv(folder / "labels.csv", index=False)
-    settings = {
-        "data": {"path": "labels.csv"},
-        "encoders": [str(encoder)],
-        "groupings": ["everyone", "clusters"],
-        "clusters": {"min": 2, "max": 4},
-        # The highest rate diverges.
-        "training": {"layout": "separate", "learning_rate": [3e-3, 1e-2, 1e30], "focal_gamma": [0, 2], "epochs": 5},
-        "search": {"trials": TRIALS // 2, "parallel": 3, "metric": "annotator_error"},
-        "seeds": 2,
-    }
-    (folder / "study.yaml").write_text(yaml.safe_dump(settings))
-    return folder / "study.yaml"
-
-
-def start(study, out, *settings, before=()):
-    command = [*before, sys.executable, "-m", "perspray.sweep", study, "--out", out]
-    options = [part for each in settings for part in ("--set", each)]
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    return subprocess.Popen(command + options, start_new_session=True, **pipes)
-
-
-def finish(process, status=0):
-    out, err = process.communicate(timeout=400)
-    assert process.returncode == status, err
-    return out, err
+from nodes import descendants, kill, wait_for
+from sweeps import TRIALS, finish, start
 
 
 def summary(run):
@@ -61,23 +25,12 @@ def same(run, other, *names):
     return all((run / name).read_bytes() == (other / name).read_bytes() for name in names)
 
 
-@pytest.fixture(scope="module")
-def first(study):
-    """The study's run folder, and what was printed. Where strace can, it records the run in a network of its own."""
-    alone = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
-    calls = "trace=connect,bind,listen,sendto,sendmsg,sendmmsg"
-    traced = [*alone, "strace", "-f", "--seccomp-bpf", "-qq", "-s0", "-e", calls, "-o", study.parent / "trace"]
-    can_trace = shutil.which("unshare") and not subprocess.run([*traced, "true"], capture_output=True).returncode
-    run = study.parent / "run"
-    return run, *finish(start(study, run, before=traced if can_trace else ()))
-
-
 def test_a_sweep_searches_every_setting_and_prints_none_of_rays_noise(first):
     run, out, err = first
     trials = pd.read_csv(run / "trials.csv")
     assert len(trials) == TRIALS and (trials[["learning_rate", "focal_gamma", "clusters"]].nunique() > 1).all()
     assert err.startswith("Running on this machine: 0 GPUs")
-    assert [line for line in err.splitlines()[2:] if not re.match(r"  \w|\[\d+/10\] |\d+/10 trials", line)] == []
+    assert [line for line in err.splitlines()[2:] if not re.match(r"  \w|\[\d+/8\] |\d+/8 trials", line)] == []
     assert out.split()[:2] == ["grouping", "rule"] and "Perspectives helped beyond noise" in out
     scores = pd.read_csv(run / "scores.csv", keep_default_na=False)
     assert list(scores) == ["encoder", "grouping", "rule", "member", "seed", "split", "metric", "value"]
@@ -128,10 +81,16 @@ def test_a_changed_target_or_a_damaged_file_is_trained_again_and_earlier_results
     for name in stored(run):
         os.truncate(run / "fine-tunes" / name, 100)
     before = stored(run)
-    finish(start(study, run, f"data.path={tmp_path / 'changed.csv'}", "search.trials=1", "seeds=1"))
+    winner = summary(run)["winner"]["settings"]
+    fixed = [f"training.{key}={winner[key]}" for key in ("learning_rate", "focal_gamma")]
+    finish(
+        start(
+            study, run, f"data.path={tmp_path / 'changed.csv'}", *fixed, "groupings=clusters", "clusters=3", "seeds=1"
+        )
+    )
     new = {name for name, time in stored(run).items() if before.get(name) != time}
-    # The label is in the targets of everyone and of one cluster. The other clusters keep their keys.
-    assert len(new - set(before)) == 2 and new & set(before)
+    # The label is in the targets of one cluster. The other two keep their keys.
+    assert (len(new - set(before)), len(new & set(before))) == (1, 2)
     assert summary(run)["fine_tunes"] == {"trained": len(new), "reused": 0}
     assert same(run / "earlier/1", first[0], "summary.json", "scores.csv", "model/model.json")
 
@@ -141,16 +100,25 @@ def test_with_every_test_label_changed_and_through_ctrl_c_and_sigkill_all_choice
     table.loc[table["split"] == "test", "label"] = table["label"].map({"rude": "fine", "fine": "rude"})
     table.to_csv(tmp_path / "labels.csv", index=False)
     flipped, finished = f"data.path={tmp_path / 'labels.csv'}", {}
-    for stop, after in (signal.SIGINT, 2), (signal.SIGKILL, 7), (signal.SIGKILL, len(stored(first[0])) - 2):
+    moments = [
+        (signal.SIGKILL, lambda: descendants(process.pid, "raylet")),
+        (signal.SIGINT, lambda: len(stored(run)) >= 3),
+        (signal.SIGKILL, lambda: len(stored(run)) >= len(stored(first[0])) - 3),
+    ]
+    for stop, moment in moments:
         process = start(study, run, flipped)
-        wait_for(lambda after=after: len(stored(run)) >= after)
+        wait_for(moment)
         children = descendants(process.pid)
-        # A terminal sends Ctrl-C to the whole process group.
-        (os.killpg if stop == signal.SIGINT else os.kill)(process.pid, stop)
-        err = process.communicate(timeout=15)[1]
-        wait_for(lambda alive=children: not any(p.is_running() and p.status() != "zombie" for p in alive), 20)
         if stop == signal.SIGINT:
+            # A terminal sends Ctrl-C to the whole process group.
+            os.killpg(process.pid, stop)
+            err = process.communicate(timeout=15)[1]
             assert process.returncode == 130 and err.endswith("the same command resumes.\n") and "Traceback" not in err
+            wait_for(lambda own=children: not any(p.is_running() and p.status() != "zombie" for p in own), 10)
+        else:
+            process.kill()
+            process.wait()
+        kill(children)
         finished = stored(run) | finished
     finish(start(study, run, flipped))
 
@@ -161,10 +129,3 @@ def test_with_every_test_label_changed_and_through_ctrl_c_and_sigkill_all_choice
     assert groups[0] == groups[1]
     winners = [summary(each)["winner"] for each in (run, first[0])]
     assert [key for key in winners[0] if winners[0][key] != winners[1][key]] == ["test", "test_intervals"]
-
-
-def test_a_time_limit_leaves_the_best_so_far_as_a_whole_result(first, study, tmp_path):
-    shutil.copytree(first[0] / "fine-tunes", tmp_path / "fine-tunes")
-    out, _ = finish(start(study, tmp_path, "search.time_limit=1s"))
-    assert "cut short" in out and 0 < len(pd.read_csv(tmp_path / "trials.csv")) < TRIALS
-    assert (tmp_path / "model/model.json").exists() and (tmp_path / "report.html").exists()

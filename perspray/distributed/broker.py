@@ -172,6 +172,9 @@ class Broker:
             trainers_at_work=self._last_busy.keys() - self._retired,
         )
 
+    async def retire(self, trainer: int) -> None:
+        self._retired.add(trainer)
+
     async def show_best(self, metric: str, score: float) -> None:
         self._best = f", best {metric} {score:.4f}"
         self._gauges["best_score"].set(score)
@@ -185,7 +188,7 @@ class Broker:
             for key in [key for key, future in self._receipts.items() if not future.done()]:
                 self._settle(key, Receipt(error=reason))
 
-    async def close(self, reason: str = "the sweep has ended") -> None:
+    async def close(self, reason: str) -> None:
         self._closed = True
         await self.refuse(reason)
         self._changed.set()

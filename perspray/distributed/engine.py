@@ -1,5 +1,6 @@
 """The distributed part of a sweep: search, repeat the best settings over the seeds, reduce."""
 
+import copy
 import tempfile
 import threading
 import time
@@ -7,13 +8,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-import numpy as np
 import ray
-from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from perspray.distributed.broker import Broker, Receipt
 from perspray.distributed.reducer import reducer
-from perspray.distributed.runtime import ray_running
+from perspray.distributed.runtime import on_this_node, ray_running
 from perspray.distributed.search import Search
 from perspray.distributed.slots import Slots, find_slots
 from perspray.distributed.trainers import Trainers
@@ -24,7 +23,7 @@ from perspray.study.candidates import Candidate, Finalist
 from perspray.study.outcome import Outcome, Usage
 from perspray.study.plan import Plan
 from perspray.study.system import Order
-from perspray.study.trial import Trial
+from perspray.study.trial import Logits, Trial
 
 _TICK_SECONDS = 0.2
 _TIME_IS_UP = "search.time_limit was reached"
@@ -40,12 +39,15 @@ def run(plan: Plan, store: Store, progress: Progress, started: float) -> Outcome
         workers = slots.most()
         progress.begin(plan, where, slots.processor, workers, slots.gpus(workers))
         engine = _Engine(plan, store, slots, progress, storage, started)
-        with engine.supervised(wait_for_workers_to_end=on_cluster):
+        with engine.supervised():
             engine.search()
             finalists = engine.repeat_over_seeds()
-            candidates, winner = engine.reduce(finalists)
-            status = ray.get(engine.broker.status.remote())
-            logits = engine.logits(finalists)
+        candidates, index = engine.reduce(finalists)
+        status = ray.get(engine.broker.status.remote())
+        # Arrays that came through Ray are views of its memory, which is about to go.
+        trials, candidates, logits = copy.deepcopy((engine.trials, candidates, engine.logits(finalists)))
+        ray.kill(engine.broker)
+    winner = candidates[index]
     keep = {member.key for each in finalists for member in each.members[0]}
     store.drop_weights(store.keys_with_weights() - keep - {member.key for member in winner.shipped.members})
     usage = Usage(
@@ -62,7 +64,7 @@ def run(plan: Plan, store: Store, progress: Progress, started: float) -> Outcome
             "nodes": len(status.nodes),
         },
     )
-    return Outcome(engine.trials, candidates, winner, logits, usage, engine.notes)
+    return Outcome(trials, candidates, winner, logits, usage, engine.notes)
 
 
 class _Engine:
@@ -70,10 +72,10 @@ class _Engine:
         self, plan: Plan, store: Store, slots: Slots, progress: Progress, storage: str, started: float
     ) -> None:
         self.plan, self.store, self.slots, self.progress, self.storage = plan, store, slots, progress, storage
-        self.here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
         materials = {name: (ray.put(each.encoder), ray.put(each.tokens)) for name, each in plan.encoders.items()}
-        options = {"name": f"perspray-broker-{time.time_ns():x}", "num_cpus": 0, "scheduling_strategy": self.here}
+        options = {"name": f"perspray-broker-{time.time_ns():x}", "num_cpus": 0, "scheduling_strategy": on_this_node()}
         self.broker = ray.remote(Broker).options(**options, max_concurrency=10_000).remote(store, materials)
+        self._trainers = Trainers(self.broker, slots, storage, plan.experiment.search.wait_for_workers)
         self.searching = Search(plan, store, self._trial_ended)
         self.trials = self.searching.trials
         self.notes: list[str] = []
@@ -83,10 +85,12 @@ class _Engine:
         self._started, self._deadline, self._expired = started, float("inf"), False
 
     @contextmanager
-    def supervised(self, wait_for_workers_to_end: bool) -> Iterator[None]:
-        """Tune needs the main thread, so another one tends the trainers, the deadline and the display."""
-        trainers = Trainers(self.broker, self.slots, self.storage, self.plan.experiment.search.wait_for_workers)
-        ended = threading.Event()
+    def supervised(self) -> Iterator[None]:
+        """Tune needs the main thread, so another one tends the trainers, the deadline and the display.
+
+        The workers are released at the end.
+        """
+        trainers, ended = self._trainers, threading.Event()
 
         def supervise() -> None:
             try:
@@ -112,9 +116,8 @@ class _Engine:
             raise self._fault or SweepError(f"Ray failed: {error}") from None
         finally:
             ended.set()
-            thread.join(2)
-            self.broker.close.remote()
-            trainers.join(8 if wait_for_workers_to_end else 0)
+            thread.join()
+            trainers.stop()
 
     def search(self) -> None:
         experiment = self.plan.experiment
@@ -150,24 +153,24 @@ class _Engine:
             finalists.append(Finalist(system.encoder, system.grouping, system.parameters, setting, members))
         return finalists
 
-    def reduce(self, finalists: list[Finalist]) -> tuple[list[Candidate], Candidate]:
+    def reduce(self, finalists: list[Finalist]) -> tuple[list[Candidate], int]:
         """A fine-tune made again may differ in its bits, so the choice repeats until the winner has its weights."""
         self._deadline = float("inf")
         while True:
             logits = {key: self._receipts[key].logits for key in _keys(finalists)}
-            task = reducer.options(scheduling_strategy=self.here)
+            task = reducer.options(scheduling_strategy=on_this_node())
             most = self.plan.experiment.search.max_selected
             candidates, index = ray.get(task.remote(finalists, logits, self.plan.judge, most))
             gone = {each.key for each in candidates[index].shipped.members if not self.store.has_weights(each.key)}
             if not gone:
-                return candidates, candidates[index]
-            self._obtain([self._orders[key] for key in sorted(gone)], need_weights=True)
+                return candidates, index
+            with self.supervised():
+                self._obtain([self._orders[key] for key in sorted(gone)], need_weights=True)
             if error := next(filter(None, (self._receipts[key].error for key in gone)), None):
                 raise SweepError(f"The winner's weights were not kept, and could not be made again: {error}")
 
-    def logits(self, finalists: list[Finalist]) -> dict[str, np.ndarray]:
-        """Copies, since the object store ends with Ray."""
-        return {key: np.array(ray.get(self._receipts[key].logits)) for key in _keys(finalists)}
+    def logits(self, finalists: list[Finalist]) -> Logits:
+        return {key: ray.get(self._receipts[key].logits) for key in _keys(finalists)}
 
     def _obtain(self, orders: list[Order], **options: Any) -> None:
         self._orders |= {order.key: order for order in orders}

@@ -12,6 +12,7 @@ from pathlib import Path
 import ray
 from ray._private import ray_constants, services
 from ray._private.authentication.authentication_token_setup import ensure_token_if_auth_enabled
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from perspray.errors import SweepError
 
@@ -21,7 +22,6 @@ _FOR_THE_DRIVER = {
     # Under `uv run`, Ray would ship the working directory, data and all.
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
     "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0",
-    "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.5",
     "RAY_AIR_NEW_OUTPUT": "0",
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
     "TUNE_DISABLE_SIGINT_HANDLER": "1",
@@ -57,6 +57,11 @@ def ray_running(shared_bytes: int) -> Iterator[bool]:
                     yield False
                 finally:
                     ray.shutdown()
+
+
+def on_this_node() -> NodeAffinitySchedulingStrategy:
+    """Beside the driver and the run folder, and so on no spot instance."""
+    return NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
 
 
 def cluster_address() -> str | None:

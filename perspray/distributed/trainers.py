@@ -1,80 +1,76 @@
 """Long-lived Ray Train runs, one for each node's worth of slots, which come and go with the queue."""
 
-import threading
 import time
 from dataclasses import dataclass
 from itertools import count
 from typing import Any
 
-from ray.train import FailureConfig, RunConfig, ScalingConfig
-from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
+import ray
 
-from perspray.distributed.backend import Independent
-from perspray.distributed.broker import Status
+from perspray.distributed.broker import IDLE_SECONDS, Status
+from perspray.distributed.runtime import on_this_node
 from perspray.distributed.slots import Slots, no_workers
-from perspray.distributed.worker import work
+from perspray.distributed.worker import train
 from perspray.errors import SweepError
 
 _MOST_FAILED_STARTS = 3
 
 
-@dataclass
+@dataclass(frozen=True)
 class _Trainer:
     number: int
     workers: int
-    thread: threading.Thread | None = None
-    error: BaseException | None = None
+    fit: Any
 
 
 class Trainers:
+    """Each `fit` runs in a task. A thread could not be cancelled, and one still in `fit` crashes `ray.shutdown`."""
+
     def __init__(self, broker: Any, slots: Slots, storage: str, patience: float) -> None:
         self._broker, self._slots, self._storage, self._patience = broker, slots, storage, patience
+        self._task = ray.remote(num_cpus=0, max_retries=0, scheduling_strategy=on_this_node())(train)
         self._live: list[_Trainer] = []
         self._numbers = count(1)
         self._failed = 0
-        self._last_served = time.monotonic()
+        self._last_served = self._last_needed = time.monotonic()
 
     def tend(self, status: Status) -> None:
-        """Start what the queue needs. Raises `SweepError` if it cannot be served."""
-        for trainer in [each for each in self._live if each.thread and not each.thread.is_alive()]:
-            self._live.remove(trainer)
-            self._failed += trainer.error is not None and trainer.number not in status.trainers_at_work
-            if self._failed >= _MOST_FAILED_STARTS:
-                raise SweepError(f"Ray Train's workers could not start: {trainer.error}")
+        """Start what the queue needs, and stop asking for what it does not. Raises `SweepError` if nobody serves it."""
+        self._forget_ended()
+        now = time.monotonic()
         if status.running or not status.queued:
-            self._last_served, self._failed = time.monotonic(), 0
-        elif time.monotonic() - self._last_served > self._patience:
+            self._last_served, self._failed = now, 0
+        elif now - self._last_served > self._patience:
             raise SweepError(no_workers(self._slots.resources, self._patience))
-        if not status.queued:
-            return
-        most, per_node = self._slots.most(), min(self._slots.by_node(), default=1)
-        while (held := sum(each.workers for each in self._live)) < min(most, status.queued + status.running):
-            trainer = _Trainer(next(self._numbers), min(per_node, most - held))
-            trainer.thread = threading.Thread(target=self._fit, args=(trainer,), daemon=True)
-            trainer.thread.start()
-            self._live.append(trainer)
+        if status.queued:
+            self._last_needed = now
+            self._start(status.queued + status.running)
+        elif now - self._last_needed > IDLE_SECONDS:
+            self._cancel([each for each in self._live if each.number not in status.trainers_at_work])
 
-    def join(self, seconds: float) -> None:
-        deadline = time.monotonic() + seconds
-        for trainer in self._live:
-            if trainer.thread:
-                trainer.thread.join(max(0, deadline - time.monotonic()))
+    def stop(self) -> None:
+        self._cancel(list(self._live))
 
-    def _fit(self, trainer: _Trainer) -> None:
+    def _start(self, wanted: int) -> None:
         slots = self._slots
-        broker, number = self._broker, trainer.number
-        try:
-            DataParallelTrainer(
-                lambda: work(broker, number, slots.threads),
-                backend_config=Independent(),
-                scaling_config=ScalingConfig(
-                    num_workers=trainer.workers, use_gpu="GPU" in slots.resources, resources_per_worker=slots.resources
-                ),
-                run_config=RunConfig(
-                    name=f"fine-tunes-{number}",
-                    storage_path=self._storage,
-                    failure_config=FailureConfig(max_failures=5),
-                ),
-            ).fit()
-        except BaseException as error:
-            trainer.error = error
+        most, per_node = slots.most(), min(slots.by_node(), default=1)
+        while (held := sum(each.workers for each in self._live)) < min(most, wanted):
+            number, workers = next(self._numbers), min(per_node, most - held)
+            fit = self._task.remote(self._broker, number, workers, slots.resources, slots.threads, self._storage)
+            self._live.append(_Trainer(number, workers, fit))
+
+    def _forget_ended(self) -> None:
+        for trainer in [each for each in self._live if ray.wait([each.fit], timeout=0)[0]]:
+            self._live.remove(trainer)
+            try:
+                ray.get(trainer.fit)
+            except ray.exceptions.RayError as error:
+                self._failed += 1
+                if self._failed >= _MOST_FAILED_STARTS:
+                    raise SweepError(f"Ray Train's workers keep failing: {error}") from None
+
+    def _cancel(self, trainers: list[_Trainer]) -> None:
+        for trainer in trainers:
+            self._broker.retire.remote(trainer.number)
+            ray.cancel(trainer.fit, force=True)
+            self._live.remove(trainer)

@@ -1,4 +1,4 @@
-"""The loop of one Ray Train worker: take a fine-tune, run it, hand it back."""
+"""A Ray Train run, and the loop of each of its workers: take a fine-tune, run it, hand it back."""
 
 import threading
 import time
@@ -9,7 +9,9 @@ from typing import Any
 
 import ray
 import ray.train
+from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
 
+from perspray.distributed.backend import Independent
 from perspray.distributed.broker import Worker
 from perspray.study.system import Order
 from perspray.training.job import Diverged, FineTune, Weights
@@ -21,13 +23,26 @@ class _Withdrawn(Exception):
     """The broker no longer wants this job from this worker."""
 
 
+def train(broker: Any, number: int, workers: int, resources: dict[str, float], threads: int, storage: str) -> None:
+    DataParallelTrainer(
+        lambda: work(broker, number, threads),
+        backend_config=Independent(),
+        scaling_config=ray.train.ScalingConfig(
+            num_workers=workers, use_gpu="GPU" in resources, resources_per_worker=resources
+        ),
+        run_config=ray.train.RunConfig(
+            name=f"fine-tunes-{number}", storage_path=storage, failure_config=ray.train.FailureConfig(max_failures=5)
+        ),
+    ).fit()
+
+
 def work(broker: Any, trainer: int, threads: int) -> None:
     # Imported before the first lease, which a slow import could outlast.
     import torch
 
     from perspray.training.finetune import fine_tune
 
-    def train(order: Order, encoder: Any, tokens: Any, on_step: Callable[[float], None]) -> tuple[FineTune, Weights]:
+    def make(order: Order, encoder: Any, tokens: Any, on_step: Callable[[float], None]) -> tuple[FineTune, Weights]:
         return fine_tune(ray.get(encoder), ray.get(tokens), order.job, on_step)
 
     torch.set_num_threads(threads)
@@ -35,7 +50,7 @@ def work(broker: Any, trainer: int, threads: int) -> None:
     while taken := ray.get(broker.take.remote(worker)):
         if taken is not True:
             order, encoder, tokens = taken
-            result, weights = _attempt(broker, worker, order.key, partial(train, order, encoder, tokens))
+            result, weights = _attempt(broker, worker, order.key, partial(make, order, encoder, tokens))
             references = [ray.put(weights)] if weights and order.keep_weights else []
             del weights
             ray.get(
@@ -47,7 +62,7 @@ def work(broker: Any, trainer: int, threads: int) -> None:
 
 
 def _attempt(
-    broker: Any, worker: Worker, key: str, train: Callable[[Callable[[float], None]], tuple[FineTune, Weights]]
+    broker: Any, worker: Worker, key: str, make: Callable[[Callable[[float], None]], tuple[FineTune, Weights]]
 ) -> tuple[FineTune | Diverged | str, Weights | None]:
     """A job's own error goes back as its result: raised here, it would restart the worker."""
     done, first_step, wanted = 0.0, None, True
@@ -68,7 +83,7 @@ def _attempt(
     heart = threading.Thread(target=beat, daemon=True)
     heart.start()
     try:
-        return train(on_step)
+        return make(on_step)
     except Diverged as error:
         return Diverged(str(error)), None
     except _Withdrawn:

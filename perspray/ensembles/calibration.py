@@ -46,22 +46,38 @@ def fit_calibration(probabilities: np.ndarray, shares: np.ndarray) -> tuple[floa
 def fit_threshold(scores: np.ndarray, gold: np.ndarray, positive: int, goal: Goal) -> float:
     """The probability from which an item is called positive.
 
-    Unless the goal sets a precision or a recall, it is the one that calls as many items positive as there are. The
-    threshold that maximises F1 on a small set follows its noise.
+    A goal that holds a precision or a recall is met on the labels themselves. For any other, the best cut on a
+    small set would follow its noise, so it is the best under a logistic curve fitted to the labels.
     """
-    thresholds, (precision,), (recall,) = curve(scores, gold, positive, np.ones((1, len(gold))))
-    if not (gold == positive).any():
+    scores, gold = scores[gold != NO_LABEL], (gold[gold != NO_LABEL] == positive).astype(int)
+    if len(np.unique(gold)) < 2:
         return 0.5
+    thresholds, (precision,), (recall,) = curve(scores, gold, 1, np.ones((1, len(gold))))
     if goal.metric == "recall_at_precision":
         reached = precision >= goal.precision
         cut = np.argmax(recall * reached if reached.any() else precision)
     elif goal.metric == "precision_at_recall":
         cut = np.argmax(precision * (recall >= goal.recall))
     else:
-        judged = np.sort(scores[gold != NO_LABEL])
-        called = len(judged) - np.searchsorted(judged, thresholds)
-        cut = np.argmin(np.abs(called - (gold == positive).sum()))
+        falling = np.sort(scores)[::-1]
+        both = np.stack([1 - falling, falling], 1)
+        smooth = calibrate(both, *fit_calibration(np.stack([1 - scores, scores], 1), np.eye(2)[gold]))[:, 1]
+        called = np.searchsorted(-falling, -thresholds, side="right")
+        cut = np.argmax(_expected(goal.metric, smooth.cumsum()[called - 1], called, smooth.sum(), len(gold)))
     return float(thresholds[cut : cut + 2].mean())
+
+
+def _expected(metric: str, hits: np.ndarray, called: np.ndarray, positives: float, items: int) -> np.ndarray:
+    """A score for each cut, up to a factor. Metrics that no cut changes, or that an extreme one wins, use macro-F1."""
+    rejections = items - positives - (called - hits)
+    match metric:
+        case "f1":
+            return hits / (called + positives)
+        case "accuracy":
+            return hits + rejections
+        case "macro_recall":
+            return hits / positives + rejections / (items - positives)
+    return hits / (called + positives) + rejections / (2 * items - called - positives)
 
 
 def _centred_logs(probabilities: np.ndarray) -> np.ndarray:

@@ -56,8 +56,6 @@ def fit_mean(
         if len(classes) > 2:
             return ensemble
         scores = ensemble.predict(seen, classes).probabilities[:, classes.positive]
-        if goal.metric == "accuracy":
-            return replace(ensemble, threshold=0.5)
         return replace(ensemble, threshold=fit_threshold(scores, truth.gold[items], classes.positive, goal))
 
     # Dealt out in order of the positive share, so that every fold has its part of a rare class.

@@ -22,7 +22,7 @@ _LATEX = {
 
 def with_deviations(table: Table) -> pd.DataFrame:
     """Full precision, with a column `<metric>_sd` for each metric."""
-    return table.rows if table.deviations is None else table.rows.join(table.deviations.add_suffix("_sd"), rsuffix="_")
+    return pd.concat([table.rows, None if table.deviations is None else table.deviations.add_suffix("_sd")], axis=1)
 
 
 def cells(table: Table) -> list[list[str]]:

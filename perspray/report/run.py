@@ -65,7 +65,7 @@ class Run:
         rows = self.intervals.query("split == 'validation' and metric == @self.goal.metric")
         rows = rows.sort_values("value", ascending=self.goal.sign < 0, kind="stable")
         first = ~rows.assign(selected=rows["rule"] == "selected").duplicated(["encoder", "grouping", "selected"])
-        return rows[first | (rows[SYSTEM] == self.winner).all(axis=1)]
+        return rows[first | (rows[SYSTEM] == list(self.winner)).all(axis=1)]
 
     def interval(self, system: tuple[str, ...], split: str, metric: str) -> pd.Series:
         return self.intervals.set_index([*SYSTEM, "split", "metric"]).loc[(*system, split, metric)]

@@ -31,7 +31,7 @@ def play(tmp_path, monkeypatch):
             waiting = asyncio.create_task(broker.run([order("small"), order("large", 2)]))
             await asyncio.sleep(0)
             await scene(broker)
-            await broker.close()
+            await broker.close("the scene is over")
             return await waiting
 
         return asyncio.run(staged())

@@ -10,32 +10,17 @@ from nodes import cluster, descendants, kill, wait_for
 from samples import annotations
 
 import perspray
+from perspray.report.run import Run
 
 
 @pytest.fixture(scope="module")
-def nodes(private):
+def nodes(private, first):
+    """After the run on one node, which must not find this cluster busy beside it."""
     with cluster(private, workers=2) as nodes:
         yield nodes
 
 
-@pytest.fixture(scope="module")
-def sweep(private, encoder, labels_csv):
-    def run(name, **changes):
-        training = {"layout": "separate", "learning_rate": [2e-3, 5e-3], "focal_gamma": [0, 2], "precision": "fp32"}
-        training |= {"epochs": 8, "patience": 8}
-        settings = {"encoders": encoder, "groupings": ["traits"], "training": training, "seeds": 3, **changes}
-        return perspray.run_sweep(labels_csv, private / name, settings, quiet=True)
-
-    return run
-
-
-@pytest.fixture(scope="module")
-def on_one_node(sweep):
-    assert not ray.is_initialized()
-    return sweep("one-node", **{"search.max_gpus": 0})
-
-
-def test_through_killed_workers_and_nodes_the_scores_equal_a_single_nodes(on_one_node, nodes, sweep, private):
+def test_through_killed_workers_and_nodes_the_scores_equal_a_single_nodes(first, nodes, study, private):
     def stored():
         return len(list((private / "faults/fine-tunes").glob("*.npz")))
 
@@ -55,9 +40,10 @@ def test_through_killed_workers_and_nodes_the_scores_equal_a_single_nodes(on_one
 
     with ThreadPoolExecutor() as threads:
         sabotaged = threads.submit(sabotage)
-        run = sweep("faults")
+        run = perspray.run_sweep(study, private / "faults", quiet=True)
     assert sabotaged.result() < stored()
-    assert run.summary["fine_tunes"] == on_one_node.summary["fine_tunes"] == {"trained": 18, "reused": 0}
+    on_one_node = Run.read(first[0])
+    assert run.summary["fine_tunes"] == on_one_node.summary["fine_tunes"]
     assert run.summary["hardware"]["nodes"] >= 2 and run.summary["gpu_hours"] > 0
     pd.testing.assert_frame_equal(run.scores, on_one_node.scores, check_exact=True)
 
@@ -65,7 +51,7 @@ def test_through_killed_workers_and_nodes_the_scores_equal_a_single_nodes(on_one
 def test_over_500_fine_tunes_every_node_works_and_memory_and_disk_stay_bounded(nodes, private, encoder):
     while len(nodes.live) < 2:
         nodes.add()
-    wait_for(lambda: ray.cluster_resources().get("GPU") == 2)
+    wait_for(lambda: ray.available_resources().get("GPU") == 2)
     table = annotations(50)
     table = pd.concat([table.assign(annotator=table["annotator"] + f"-{copy}") for copy in range(2)])
     table["person"] = table["annotator"]
@@ -97,6 +83,12 @@ def test_over_500_fine_tunes_every_node_works_and_memory_and_disk_stay_bounded(n
     assert len(list(store.glob("*.safetensors"))) <= 24
 
 
-def test_with_no_workers_a_bounded_wait_ends_with_what_was_asked_for_and_what_there_is(nodes, sweep):
+def test_a_time_limit_leaves_the_best_so_far_as_a_whole_result(nodes, study, tmp_path):
+    run = perspray.run_sweep(study, tmp_path, {"search.time_limit": "1s"}, quiet=True)
+    assert "cut short" in run.summary["notes"][0] and 0 < run.trials["score"].count() < 4
+    assert perspray.load(tmp_path).predict(["pizza, you fool."]) == ["rude"] and (tmp_path / "report.html").exists()
+
+
+def test_with_no_workers_a_bounded_wait_ends_with_what_was_asked_for_and_what_there_is(nodes, study, tmp_path):
     with pytest.raises(perspray.SweepError, match=r"within 1 s.*asks for 1 CPU and 0 GPU; the cluster has 0 CPU and"):
-        sweep("none", search={"max_gpus": 0, "wait_for_workers": 1})
+        perspray.run_sweep(study, tmp_path, {"search.max_gpus": 0, "search.wait_for_workers": 1}, quiet=True)

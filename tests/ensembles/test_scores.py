@@ -71,6 +71,14 @@ def test_the_threshold_serves_the_goal():
     assert fit_threshold(scores, gold, 1, Goal("precision_at_recall", recall=0.9)) == pytest.approx(0.2)
 
 
+@pytest.mark.parametrize(("metric", "best"), [("accuracy", 0.5), ("macro_recall", 0.25), ("f1", 0.29)])
+def test_on_calibrated_scores_the_threshold_is_the_known_optimum(metric, best):
+    """One half; the rate of positives; and half of the best F1."""
+    random = np.random.default_rng(0)
+    scores = random.beta(0.7, 2.1, 20_000)
+    assert fit_threshold(scores, (random.random(20_000) < scores) * 1, 1, Goal(metric)) == pytest.approx(best, abs=0.02)
+
+
 def test_selection_finds_the_members_that_complement_each_other_within_its_limit():
     random = np.random.default_rng(0)
     halves, noise = random.normal(size=(2, 500, 2)), random.normal(size=(20, 500, 2))

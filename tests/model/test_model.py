@@ -20,7 +20,7 @@ RUDE, FINE = "=1+1", "<script>window.hit=1</script>"
 
 @pytest.fixture
 def held_out():
-    table = annotations().query("split == 'test'").sort_values("item")
+    table = annotations(400).query("split == 'test'").sort_values("item")
     return table.assign(text=table["text"] + EXTRA, context="the weather")
 
 

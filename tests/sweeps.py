@@ -1,0 +1,42 @@
+"""One small study, run as a user runs it."""
+
+import os
+import subprocess
+import sys
+
+import yaml
+from samples import annotations
+
+TRIALS = 8
+
+
+def write_study(folder, encoder):
+    folder.mkdir()
+    annotations(400).drop(columns="camp").to_csv(folder / "labels.csv", index=False)
+    # The highest rate diverges.
+    training = {"layout": "separate", "learning_rate": [1e-2, 2e-2, 1e30], "focal_gamma": [0, 2], "precision": "fp32"}
+    settings = {
+        "data": {"path": "labels.csv"},
+        "encoders": [str(encoder)],
+        "groupings": ["everyone", "clusters"],
+        "clusters": {"min": 2, "max": 4},
+        "training": training | {"epochs": 5, "patience": 5},
+        "search": {"trials": TRIALS // 2, "parallel": 3, "metric": "annotator_error"},
+        "seeds": 2,
+    }
+    (folder / "study.yaml").write_text(yaml.safe_dump(settings))
+    return folder / "study.yaml"
+
+
+def start(study, out, *settings, before=()):
+    command = [*before, sys.executable, "-m", "perspray.sweep", study, "--out", out]
+    options = [part for each in settings for part in ("--set", each)]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    no_gpu = os.environ | {"CUDA_VISIBLE_DEVICES": ""}
+    return subprocess.Popen(command + options, env=no_gpu, start_new_session=True, **pipes)
+
+
+def finish(process, status=0):
+    out, err = process.communicate(timeout=400)
+    assert process.returncode == status, err
+    return out, err
