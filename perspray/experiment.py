@@ -132,7 +132,7 @@ def _explain(error: Any) -> str:
     path = [str(part) for part in error["loc"] if re.fullmatch(r"[^(\[]+", str(part)) and not isinstance(part, int)]
     key = ".".join(path)
     if error["type"] == "extra_forbidden":
-        every = {name.rpartition(".")[2]: name for name in reversed(list(_keys(Experiment)))}
+        every = {name.rpartition(".")[2]: name for name in reversed(list(setting_names()))}
         close = difflib.get_close_matches(path[-1], every, 1)
         return f"{key} is not a setting" + (f"; did you mean {every[close[0]]}?" if close else "")
     reason = error["msg"].removeprefix("Value error, ")
@@ -142,8 +142,8 @@ def _explain(error: Any) -> str:
     return f"{key or 'settings'}: {reason[0].lower()}{reason[1:]}{given}"
 
 
-def _keys(section: type[BaseModel]) -> Iterator[str]:
+def setting_names(section: type[BaseModel] = Experiment) -> Iterator[str]:
     for name, field in section.model_fields.items():
         yield name
         if isinstance(field.default, settings.Section):
-            yield from (f"{name}.{inner}" for inner in _keys(type(field.default)))
+            yield from (f"{name}.{inner}" for inner in setting_names(type(field.default)))

@@ -3,7 +3,9 @@
 import contextlib
 import subprocess
 import sys
+import tempfile
 import time
+from pathlib import Path
 
 import psutil
 import pytest
@@ -19,12 +21,14 @@ from ray._private.node import Node
 from ray._private.parameter import RayParams
 assert not os.listdir(sys.argv[2])
 ports = dict(node_manager_port=0, min_worker_port=0, max_worker_port=0, dashboard_agent_listen_port=None)
-node = Node(RayParams(gcs_address=sys.argv[1], num_cpus=0, num_gpus=1, **ports, **{SMALL!r}), head=False)
+sockets = dict(raylet_socket_name=sys.argv[3] + "/raylet", plasma_store_socket_name=sys.argv[3] + "/store")
+resources = dict(num_cpus=0, num_gpus=1, **{SMALL!r})
+node = Node(RayParams(gcs_address=sys.argv[1], **resources, **ports, **sockets), head=False)
 time.sleep(3600)
 """
 
 
-def wait_for(condition, seconds=180):
+def wait_for(condition, seconds=120):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, "waited too long"
@@ -52,7 +56,8 @@ class Nodes:
 
     def add(self):
         hide = ["unshare", "--map-root-user", "--mount", "sh", "-c", 'mount -t tmpfs none "$0" && exec "$@"']
-        self.live.append(subprocess.Popen([*hide, self.hidden, sys.executable, "-c", JOIN, self.address, self.hidden]))
+        join = [sys.executable, "-c", JOIN, self.address, self.hidden, tempfile.mkdtemp(dir=Path.home())]
+        self.live.append(subprocess.Popen([*hide, self.hidden, *join]))
 
     def remove(self):
         node = self.live.pop(0)
@@ -75,7 +80,7 @@ def cluster(hidden, workers):
             for _ in range(workers):
                 nodes.add()
             ray.init(head.address, log_to_driver=False)
-            wait_for(lambda: ray.cluster_resources().get("GPU") == workers)
+            wait_for(lambda: ray.cluster_resources().get("GPU") == workers, 40)
             yield nodes
         finally:
             ray.shutdown()

@@ -9,6 +9,7 @@ from perspray.errors import InputError, listed
 from perspray.settings import Data, Table
 
 _MOST_CLASSES = 50
+_FEWEST_LABELS = 3
 _NO_ANSWER = ("", "nan", "na", "n/a", "#n/a", "null", "<na>")
 
 
@@ -53,6 +54,12 @@ def find_classes(training: pd.Series, data: Data, source: str) -> Classes:
         raise InputError(
             f"{source}: the label column has {len(members):,} different values, such as {listed(present, 5)}. "
             f"At most {_MOST_CLASSES} can be classes: check data.label, or group them with data.positive"
+        )
+    if len(members) > 2 and not data.ordinal and min(sizes) < _FEWEST_LABELS:
+        stray = training[canonical_column(training) == members[int(np.argmin(sizes))][0]]
+        raise InputError(
+            f'{source}, row {stray.index[0]}: label "{stray.iloc[0]}" is on only {len(stray)} of the training rows, '
+            "too few for a class. Correct it, keep the other labels with data.where, or group them with data.positive"
         )
     if data.ties != "drop" and len(members) > 2:
         raise InputError(f"data.ties={data.ties} needs two classes, and {source} has {len(members)}")

@@ -13,7 +13,7 @@ from perspray.corpus.layout import to_long
 from perspray.corpus.sources import read_source, rows_where, source_name
 from perspray.corpus.splits import split_items, split_names
 from perspray.corpus.traits import read_traits
-from perspray.corpus.values import canonical_column, in_natural_order
+from perspray.corpus.values import SPACING, canonical_column, in_natural_order
 from perspray.errors import InputError, listed
 from perspray.settings import Data, Table
 
@@ -127,11 +127,13 @@ def _items(long: pd.DataFrame, source: str) -> pd.DataFrame:
     kinds = {"text": "texts", "pair": "second texts", "split": "splits", "together": "values of data.keep_together"}
     for role in (role for role in kinds if role in long):
         given = long.loc[long[role] != "", ["item", role]].drop_duplicates()
+        # Texts that differ in their spacing alone are one text.
+        given = given[~given.assign(**{role: given[role].str.replace(SPACING, " ", regex=True)}).duplicated()]
         if (twice := given["item"][given["item"].duplicated()]).size:
             rows = given[given["item"] == twice.iloc[0]]
             raise InputError(
-                f'{source}: item "{twice.iloc[0]}" has two {kinds[role]}: "{rows[role].iloc[0][:60]}" in row '
-                f'{rows.index[0]} and "{rows[role].iloc[1][:60]}" in row {rows.index[1]}'
+                f'{source}: item "{twice.iloc[0]}" has two {kinds[role]}: {rows[role].iloc[0][:80]!r} in row '
+                f"{rows.index[0]} and {rows[role].iloc[1][:80]!r} in row {rows.index[1]}"
             )
         items[role] = given.set_index("item")[role].reindex(items.index, fill_value="").astype(str)
     return items

@@ -7,7 +7,7 @@ import pandas as pd
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from perspray.corpus.values import canonical_column
+from perspray.corpus.values import SPACING, canonical_column
 from perspray.errors import InputError
 from perspray.settings import Data
 
@@ -32,7 +32,9 @@ def split_names(column: pd.Series, labelled: pd.Series, source: str) -> pd.Serie
 def split_items(items: pd.DataFrame, data: Data, notes: list[str]) -> np.ndarray:
     """Each item's split. `items` has text, pair and labelled, and may have split and together."""
     labelled = items["labelled"].to_numpy()
-    texts = (items["text"] + " \0 " + items["pair"]).str.casefold().str.replace(r"\s+", " ", regex=True)
+    texts = (items["text"] + " \0 " + items["pair"]).str.casefold().str.replace(SPACING, " ", regex=True)
+    if twins := int(texts.duplicated().sum()):
+        notes.append(f"{twins:,} items repeat the text of an item with another id.")
     keys = {"their text": texts}
     if "together" in items:
         keys[f'their "{data.keep_together}"'] = "\1" + items["together"].where(items["together"] != "")

@@ -30,7 +30,9 @@ def read_traits(
         source = Path(data.traits_path).name
         who, others = annotator_table(Path(data.traits_path), data, annotators, notes)
     traits = {}
-    for name, bins in (dict.fromkeys(others) if data.traits is None else data.traits).items():
+    for name, bins in (
+        dict.fromkeys(sorted(others, key=columns.plain)) if data.traits is None else data.traits
+    ).items():
         column = others[columns.named(others, name, "data.traits", source)]
         given = pd.DataFrame({"who": who, "value": column}).drop_duplicates()
         if data.traits is None and len(given) > 3 * len(annotators):

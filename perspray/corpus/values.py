@@ -6,6 +6,8 @@ from decimal import Decimal
 
 import pandas as pd
 
+# Arrow's \s is ASCII only.
+SPACING = "[\\s\N{NO-BREAK SPACE}]+"
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+|\d+,(\d\d?|\d{4,}))")
 
 

@@ -14,6 +14,7 @@ from perspray.distributed.worker import train
 from perspray.errors import SweepError
 
 _MOST_FAILED_STARTS = 3
+_SECONDS_TO_STOP = 4
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class Trainers:
 
     def __init__(self, broker: Any, slots: Slots, storage: str, patience: float) -> None:
         self._broker, self._slots, self._storage, self._patience = broker, slots, storage, patience
-        self._task = ray.remote(num_cpus=0, max_retries=0, scheduling_strategy=on_this_node())(train)
+        self._task = ray.remote(num_cpus=0, max_retries=0, max_calls=1, scheduling_strategy=on_this_node())(train)
         self._live: list[_Trainer] = []
         self._numbers = count(1)
         self._failed = 0
@@ -49,7 +50,9 @@ class Trainers:
             self._cancel([each for each in self._live if each.number not in status.trainers_at_work])
 
     def stop(self) -> None:
+        fits = [each.fit for each in self._live]
         self._cancel(list(self._live))
+        ray.wait(fits, num_returns=len(fits), timeout=_SECONDS_TO_STOP)
 
     def _start(self, wanted: int) -> None:
         slots = self._slots
@@ -72,5 +75,6 @@ class Trainers:
     def _cancel(self, trainers: list[_Trainer]) -> None:
         for trainer in trainers:
             self._broker.retire.remote(trainer.number)
-            ray.cancel(trainer.fit, force=True)
+            # Not by force: Train takes this for Ctrl-C, and gives its slots back.
+            ray.cancel(trainer.fit, recursive=False)
             self._live.remove(trainer)

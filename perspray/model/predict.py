@@ -58,17 +58,23 @@ def _predicted(model: Model, source: Path, options: Table) -> Iterator[pd.DataFr
     # A later JSON record may bring a new field, and the header must have it.
     every = [chunk.columns for chunk in read_chunks(source, options)] if "json" in source.suffix.lower() else []
     names = list(dict.fromkeys(name for chunk in every for name in chunk))
+    textless = 0
     for chunk in read_chunks(source, options, expected):
         chunk = chunk.reindex(columns=names or chunk.columns, fill_value="").reset_index(drop=True)
         first, *second = text_columns_for(model, chunk, options.text, source.name)
         texts = zip(chunk[first].tolist(), chunk[second[0]].tolist(), strict=True) if second else chunk[first].tolist()
+        empty = (chunk[[first, *second]].sum(axis=1).str.strip() == "").to_numpy()
         added = model.predict_table(texts)
+        added.loc[empty] = None
+        textless += int(empty.sum())
         for name in (name for name in added if name in chunk):
             free = f"input_{name}"
             while free in chunk:
                 free = f"input_{free}"
             chunk = chunk.rename(columns={name: free})
         yield pd.concat([chunk, added], axis=1)
+    if textless:
+        print(f"{textless:,} rows have no text, and so no prediction.", file=sys.stderr)
 
 
 def _write_text(file: IO[str], chunks: Iterable[pd.DataFrame], kind: str) -> None:

@@ -92,6 +92,10 @@ def test_a_given_split_that_shares_a_text_is_reported():
     assert "2 items share their text" in corpus_of(table).notes[-1]
 
 
+def test_texts_that_differ_in_spacing_alone_are_one_text():
+    assert corpus_of(changed(1, text=TABLE["text"][0].replace(" ", " \xa0"))).texts == corpus_of(TABLE).texts
+
+
 def test_where_keeps_only_its_rows():
     assert len(corpus_of(TABLE, where={"Camp": ["FOOD"]}).annotators) == 4
 
@@ -106,13 +110,14 @@ def test_where_keeps_only_its_rows():
         (changed(4, item="1.58053E+18"), {}, "a spreadsheet has rounded"),
         (changed(4, label="maybe"), {"positive": "rude", "negative": "fine"}, 'row 5: label "maybe" is in neither'),
         (changed(28, label="maybe"), {}, 'row 29: label "maybe" is none of the classes'),
+        (changed(4, label="rdue"), {}, 'row 5: label "rdue" is on only 1 of the training rows'),
         (changed(4, camp="other"), {"traits": "camp"}, 'more than one "camp"'),
         (TABLE.assign(worker="w"), {}, "--set data.annotator=annotator or --set data.annotator=worker"),
         (TABLE, {"positive": "toxic"}, 'no training label is "toxic"'),
         (TABLE, {"ordinal": True}, "has no order"),
         (TABLE, {"where": {"camp": "art"}}, 'no row has "art"'),
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_what_cannot_be_read_one_way_is_an_error_that_names_it(table, data, message):
     with pytest.raises(InputError, match=message):

@@ -51,12 +51,10 @@ def test_through_killed_workers_and_nodes_the_scores_equal_a_single_nodes(first,
 def test_over_500_fine_tunes_every_node_works_and_memory_and_disk_stay_bounded(nodes, private, encoder):
     while len(nodes.live) < 2:
         nodes.add()
-    wait_for(lambda: ray.available_resources().get("GPU") == 2)
+    wait_for(lambda: ray.available_resources().get("GPU") == 2, 70)
     table = annotations(50)
-    table = pd.concat([table.assign(annotator=table["annotator"] + f"-{copy}") for copy in range(2)])
     table["person"] = table["annotator"]
-    table = table.drop(table[table["split"] == "train"].sample(frac=0.05, random_state=0).index)
-    training = {"layout": "separate", "learning_rate": [n / 1000 for n in range(1, 25)], "focal_gamma": 0, "epochs": 1}
+    training = {"layout": "separate", "learning_rate": [n / 1000 for n in range(1, 43)], "focal_gamma": 0, "epochs": 1}
     settings = {"encoders": encoder, "data.traits": "person", "groupings": "traits", "training": training}
     store, samples, ended = private / "many/fine-tunes", [], []
 
@@ -71,16 +69,17 @@ def test_over_500_fine_tunes_every_node_works_and_memory_and_disk_stay_bounded(n
     with ThreadPoolExecutor() as threads:
         watched = threads.submit(watch)
         try:
-            run = perspray.run_sweep(table, private / "many", settings | {"search.trials": 24}, quiet=True)
+            run = perspray.run_sweep(table, private / "many", settings | {"search.trials": 42}, quiet=True)
         finally:
             ended.append(True)
     watched.result()
+    wait_for(lambda: ray.available_resources().get("GPU") == 2, 10)
     assert run.summary["fine_tunes"]["trained"] >= 500
     assert run.summary["hardware"]["nodes"] == 2
-    assert len(samples) > 5 and max(sample[0] for sample in samples) <= 4 * 24
+    assert len(samples) > 5 and max(sample[0] for sample in samples) <= 4 * 12
     # A worker that kept its models would grow by more: Ray's own buffers account for some tens of MB.
     assert max(last - first for first, last in zip(samples[0][1:], samples[-1][1:], strict=True)) < 60 * 2**20
-    assert len(list(store.glob("*.safetensors"))) <= 24
+    assert len(list(store.glob("*.safetensors"))) <= 12
 
 
 def test_a_time_limit_leaves_the_best_so_far_as_a_whole_result(nodes, study, tmp_path):

@@ -65,6 +65,7 @@ def test_predict_keeps_rows_across_chunks_and_writes_no_formula(hostile_run, cli
         io.StringIO(cli("predict", hostile_run.folder, tmp_path / "in.csv")[1]), dtype=str, na_filter=False
     )
     assert table[["id", "Text"]].to_numpy().tolist() == [["007", "'=cmd()"], ["-5", ""], ["9", "NA"]]
+    assert (table["label"] == "").tolist() == (table["disagreement"] == "").tolist() == [False, True, False]
     cli("predict", hostile_run.folder, tmp_path / "in.csv", "--out", tmp_path / "out.parquet")
     assert pd.read_parquet(tmp_path / "out.parquet")["Text"].tolist() == ["=cmd()", "", "NA"]
 
