@@ -20,10 +20,10 @@ import torch
 import transformers
 from transformers.trainer_pt_utils import get_length_grouped_indices
 
+from perspray.corpus.load import load_corpus
 from perspray.experiment import load_experiment, parse_overrides
 from perspray.perspectives.majority import majority
 from perspray.study.encoders import locate
-from perspray.study.intake import read_corpus
 from perspray.training.device import describe, find_device
 from perspray.training.encoder import read_encoder
 from perspray.training.finetune import fine_tune
@@ -154,7 +154,7 @@ def main() -> None:
     parser.add_argument("--set", action="append", default=[])
     given = parser.parse_args()
 
-    corpus = read_corpus(load_experiment(given.source, parse_overrides(given.set)))
+    corpus = load_corpus(load_experiment(given.source, parse_overrides(given.set)).data)
     gold = majority(corpus.votes(), corpus.classes)
     usable = np.flatnonzero((corpus.splits == "train") & (gold >= 0))
     device, sides = find_device(), list(SIDES)[given.without_paper :]

@@ -56,6 +56,7 @@ def sweep(
 
         plan = make_plan(experiment, read_for_sweep(experiment))
         return terminal.show_forecast(plan, forecast(plan, Store(out / FINE_TUNES)))
+    from perspray.settings import DEMO_DATA
     from perspray.sweep import sweep as run_sweep
 
     try:
@@ -65,7 +66,7 @@ def sweep(
         print(f"Stopped. {kept}: the same command resumes.", file=sys.stderr)
         raise typer.Exit(130) from None
     terminal.show_run(run)
-    if experiment.synthetic and not experiment.data.path:
+    if experiment.data.path == DEMO_DATA:
         terminal.show_demo_ending(run)
 
 
@@ -73,18 +74,18 @@ def sweep(
 def inspect(source: Source, overrides: Overrides = None, as_json: AsJson = False) -> None:
     """Show how the file was read, how far annotators agree, and their groups. Trains nothing."""
     experiment = _experiment(source, overrides)
+    from perspray.corpus.load import load_corpus
     from perspray.perspectives.groupings import make_groupings
     from perspray.report.terminal import show_inspection
     from perspray.study.inspection import inspect_corpus
-    from perspray.study.intake import read_corpus
 
-    corpus = read_corpus(experiment)
+    corpus = load_corpus(experiment.data)
     notes = list(corpus.notes)
     facts = inspect_corpus(corpus, make_groupings(corpus, experiment, notes), notes)
     if as_json:
         print(json.dumps(facts, indent=2))
     else:
-        show_inspection(facts, experiment.synthetic)
+        show_inspection(facts, experiment.is_synthetic)
 
 
 @app.command()

@@ -12,10 +12,8 @@ from pydantic import BaseModel, ValidationError
 
 from perspray import settings
 from perspray.errors import InputError, listed
-from perspray.settings import Experiment
+from perspray.settings import DEMO_DATA, HUB, Experiment
 
-HUB = "hf:"
-DEMO = "demo"
 _KNOWN = Path(__file__).parent / "known"
 
 
@@ -41,7 +39,7 @@ def load_experiment(source: str | Path | None, overrides: Mapping[str, Any] | No
 
     Paths come out absolute: those in a file are relative to it, the rest to the working directory.
     """
-    return resolve(_source_settings(str(source or os.environ.get("PERSPRAY_EXPERIMENT") or DEMO)), overrides)
+    return resolve(_source_settings(str(source or os.environ.get("PERSPRAY_EXPERIMENT") or "demo")), overrides)
 
 
 def resolve(raw: dict[str, Any], overrides: Mapping[str, Any] | None) -> Experiment:
@@ -95,7 +93,8 @@ def _parse(text: str | bytes, where: str) -> Any:
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         line = f", line {mark.line + 1}" if mark and isinstance(text, bytes) else ""
-        raise InputError(f"{where}{line}: not valid YAML: {getattr(error, 'problem', error)}") from None
+        hint = "Put quotes round a value that begins with a symbol"
+        raise InputError(f"{where}{line}: not valid YAML ({getattr(error, 'problem', error)}). {hint}") from None
 
 
 def change_paths(raw: dict[str, Any], change: Callable[[str], str]) -> None:
@@ -122,8 +121,8 @@ def _anchor(raw: dict[str, Any], base: Path) -> None:
 
     def absolute(path: str) -> str:
         place = (base / Path(path).expanduser()).resolve()
-        on_the_hub = path.startswith(HUB) or (path in names and not path.startswith(".") and not place.is_dir())
-        return path if on_the_hub else str(place)
+        named = path.startswith((HUB, DEMO_DATA)) or (path in names and not path.startswith(".") and not place.is_dir())
+        return path if named else str(place)
 
     change_paths(raw, absolute)
 
@@ -134,11 +133,14 @@ def _explain(error: Any) -> str:
     if error["type"] == "extra_forbidden":
         every = {name.rpartition(".")[2]: name for name in reversed(list(setting_names()))}
         close = difflib.get_close_matches(path[-1], every, 1)
-        return f"{key} is not a setting" + (f"; did you mean {every[close[0]]}?" if close else "")
+        siblings = [name.rpartition(".")[2] for name in setting_names() if name.split(".")[:-1] == path[:-1]]
+        hint = f"did you mean {every[close[0]]}?" if close else f"there are {', '.join(siblings)}"
+        return f"{key} is not a setting" + f"; {hint}" * bool(close or siblings)
     reason = error["msg"].removeprefix("Value error, ")
     if error["type"] == "model_type":
         reason = "it should hold settings, as in {key: value}"
     given = "" if isinstance(error["input"], dict) else f" (given: {error['input']})"
+    given += "; write a list as [a, b]" * (isinstance(error["input"], str) and "," in given)
     return f"{key or 'settings'}: {reason[0].lower()}{reason[1:]}{given}"
 
 

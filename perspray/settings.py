@@ -37,6 +37,8 @@ Metric = Literal[
     "wasserstein",
     "annotator_distance",
 ]
+HUB = "hf:"
+DEMO_DATA = "synthetic:demo"
 OWN_SPLITS = ("train", "validation", "test", "unlabelled")
 
 
@@ -113,6 +115,7 @@ class Table(Section):
     where: dict[str, Texts] = {}
     positive: Texts = []
     negative: Texts = []
+    ignore: Texts = []
 
 
 class Data(Table):
@@ -210,6 +213,10 @@ class Experiment(Section):
     training: Training = Training()
     search: Search = Search()
     seeds: Count = 1
+
+    @property
+    def is_synthetic(self) -> bool:
+        return self.synthetic or self.data.path == DEMO_DATA
 
     @model_validator(mode="after")
     def _distinct_names(self) -> Self:

@@ -83,7 +83,7 @@ def test_values_are_yaml_but_a_label_stays_as_typed(tmp_path, labels_csv):
 
 
 def test_the_default_source_is_the_variable_and_its_paths_are_relative_to_it(tmp_path, monkeypatch):
-    assert load_experiment(None).synthetic
+    assert load_experiment(None).is_synthetic
     (tmp_path / "study.yaml").write_text("data: {path: labels.csv}")
     monkeypatch.setenv("PERSPRAY_EXPERIMENT", str(tmp_path / "study.yaml"))
     experiment = load_experiment(None)

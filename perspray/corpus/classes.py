@@ -1,5 +1,7 @@
 """From the values in a label column to classes."""
 
+from itertools import pairwise
+
 import numpy as np
 import pandas as pd
 
@@ -14,9 +16,10 @@ _NO_ANSWER = ("", "nan", "na", "n/a", "#n/a", "null", "<na>")
 
 
 def is_label(column: pd.Series, options: Table) -> pd.Series:
-    """False where a cell is empty, or says "NA" or the like and no setting makes that a class."""
+    """False where a cell is empty, is in `ignore`, or says "NA" or the like and no setting makes that a class."""
     named = {canonical(value) for value in options.positive + options.negative}
-    return ~canonical_column(column).isin([value for value in _NO_ANSWER if value not in named])
+    skipped = [*(value for value in _NO_ANSWER if value not in named), *map(canonical, options.ignore)]
+    return ~canonical_column(column).isin(skipped)
 
 
 def find_classes(training: pd.Series, data: Data, source: str) -> Classes:
@@ -55,12 +58,8 @@ def find_classes(training: pd.Series, data: Data, source: str) -> Classes:
             f"{source}: the label column has {len(members):,} different values, such as {listed(present, 5)}. "
             f"At most {_MOST_CLASSES} can be classes: check data.label, or group them with data.positive"
         )
-    if len(members) > 2 and not data.ordinal and min(sizes) < _FEWEST_LABELS:
-        stray = training[canonical_column(training) == members[int(np.argmin(sizes))][0]]
-        raise InputError(
-            f'{source}, row {stray.index[0]}: label "{stray.iloc[0]}" is on only {len(stray)} of the training rows, '
-            "too few for a class. Correct it, keep the other labels with data.where, or group them with data.positive"
-        )
+    if len(members) > 2 and not isinstance(data.ordinal, list):
+        _refuse_strays(training, dict(zip(present, sizes, strict=True)), data, source)
     if data.ties != "drop" and len(members) > 2:
         raise InputError(f"data.ties={data.ties} needs two classes, and {source} has {len(members)}")
     names = [each[0] if len(each) == 1 else ("negative", "positive")[index] for index, each in enumerate(values)]
@@ -68,6 +67,28 @@ def find_classes(training: pd.Series, data: Data, source: str) -> Classes:
         names = ["negative", "positive"]
     rarest = len(sizes) - 1 - int(np.argmin(sizes[::-1]))
     return Classes(names, values, 1 if data.positive else rarest, bool(data.ordinal), data.ties)
+
+
+def _refuse_strays(training: pd.Series, counts: dict[str, int], data: Data, source: str) -> None:
+    """A typing error or a code for "skipped" would otherwise be a class, and as the rarest the positive one."""
+    levels = [number(value) or 0 for value in counts]
+    if data.ordinal and len({higher - lower for lower, higher in pairwise(levels)}) > 1:
+        raise InputError(
+            f"{source}: the ratings {listed(counts)} are not evenly spaced. Leave out a code for no answer with "
+            "data.ignore, or list every level in data.ordinal"
+        )
+    for value, count in () if data.ordinal else counts.items():
+        problems = {
+            "holds several labels, and an annotator can give one": value.startswith('["'),
+            "looks like a skipped item": not value.strip("-") and "+" not in counts,
+            f"is on only {count} of the training rows, too few for a class": count < _FEWEST_LABELS,
+        }
+        if problem := next((text for text, found in problems.items() if found), None):
+            stray = training[canonical_column(training) == value]
+            raise InputError(
+                f'{source}, row {stray.index[0]}: label "{stray.iloc[0]}" {problem}. '
+                "Correct it, leave it out with data.ignore, or make two classes with data.positive"
+            )
 
 
 def class_indexes(column: pd.Series, classes: Classes, options: Table, source: str, section: str) -> np.ndarray:
@@ -86,7 +107,7 @@ def class_indexes(column: pd.Series, classes: Classes, options: Table, source: s
         rest = -1
         problem = (
             f"is none of the classes of the training labels ({listed(classes.names)}). "
-            f"Correct it, or say which values are positive with {section}.positive"
+            f"Correct it, leave it out with {section}.ignore, or name the positive values in {section}.positive"
         )
     indexes = canonical_column(column).map(index).fillna(rest).to_numpy(np.int64)
     if (unknown := np.flatnonzero(indexes < 0)).size:

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 from perspray.errors import InputError, listed
 
+_FILLED_FOR_A_TEXT = 0.8
 # For each role, names in tiers: a later tier counts only where no earlier one is present.
 USUAL = {
     "item": (
@@ -33,7 +34,11 @@ def plain(name: str) -> str:
     return re.sub(r"[\W_]+", "", name.casefold()) or name
 
 
-USUAL_NAMES = frozenset(name for tiers in USUAL.values() for tier in tiers for name in tier.split())
+def usual_names(role: str) -> list[str]:
+    return " ".join(USUAL[role]).split()
+
+
+USUAL_NAMES = frozenset(name for role in USUAL for name in usual_names(role))
 
 
 def named(columns: Iterable[str], name: str, setting: str, source: str) -> str:
@@ -78,3 +83,12 @@ def text_columns(columns: Iterable[str], given: list[str] | None, source: str, s
         return [named(columns, name, f"{section}.text", source) for name in given]
     text, pair = require(columns, "text", None, source, section), find(columns, "pair", None, source, section)
     return [text, pair] if pair else [text]
+
+
+def check_guessed_text(column: str, filled: float, source: str) -> None:
+    """A column such as "comment" that is often empty is likelier to hold the annotators' remarks than the texts."""
+    if filled < _FILLED_FOR_A_TEXT and plain(column) != "text":
+        raise InputError(
+            f'{source}: "{column}" is empty for {1 - filled:.0%} of the items, so it may not be their text. '
+            "Name the text column with --set data.text=COLUMN"
+        )

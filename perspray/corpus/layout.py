@@ -27,7 +27,7 @@ def to_long(table: pd.DataFrame, data: Data, notes: list[str]) -> tuple[pd.DataF
         item = columns.require(table, "item", data.item, source)
         table = _with_texts(table, item, data, notes)
     if len(kept := rows_where(table, data)) < len(table):
-        notes.append(f"data.where leaves out {len(table) - len(kept):,} rows.")
+        notes.append(f"Rows left out by data.where: {len(table) - len(kept):,}.")
     table = kept
     texts = columns.text_columns(table, data.text, source)
     roles = {"text": texts[0]} | ({"pair": texts[1]} if texts[1:] else {}) | ({"item": item} if item else {})
@@ -38,8 +38,8 @@ def to_long(table: pd.DataFrame, data: Data, notes: list[str]) -> tuple[pd.DataF
     free = [name for name in table if name not in roles.values()]
     wide = annotator_columns(free, data, source)
     if not wide:
-        roles["annotator"] = _annotator_column(list(table) if data.annotator else free, data, source)
-        roles["label"] = columns.require(list(table) if data.label else free, "label", data.label, source)
+        roles["annotator"] = _annotator_column(table, data, source)
+        roles["label"] = columns.require(table, "label", data.label, source)
     found = [f'{role} "{name}"' for role, name in roles.items()]
     notes.append(f"Columns: {', '.join(found)}" + (f"; annotators {listed(wide)}." if wide else "."))
 
@@ -48,22 +48,27 @@ def to_long(table: pd.DataFrame, data: Data, notes: list[str]) -> tuple[pd.DataF
         long["pair"] = ""
     for role in "text", "pair":
         long[role] = long[role].str.replace("\r\n", "\n")
+    if not data.text:
+        filled = (long["text"] + long["pair"] != "").groupby(long["item"] if item else long.index).any()
+        columns.check_guessed_text(texts[0], filled.mean(), source)
     if not item:
         notes.append("There is no item column, so rows with the same text are one item.")
         both = long["text"] + "\0" + long["pair"]
         long["item"] = both.map({text: hashlib.sha256(text.encode()).hexdigest()[:16] for text in both.unique()})
     if wide:
-        return _melted(long, table[wide]), pd.DataFrame(), roles
+        return _melted(long, table, wide), pd.DataFrame(), roles
     return long, table.drop(columns=list(set(roles.values()))), roles
 
 
-def _annotator_column(names: list[str], data: Data, source: str) -> str:
+def _annotator_column(table: pd.DataFrame, data: Data, source: str) -> str:
     try:
-        return columns.require(names, "annotator", data.annotator, source)
+        return columns.require(table, "annotator", data.annotator, source)
     except InputError as error:
         if data.annotator or "could be any" in str(error):
             raise
         hint = "If each annotator has a column, list those: --set 'data.annotator_columns=[A, B]'"
+        if any(cell.startswith(('{"', '[{"')) for cell in table.iloc[0]):
+            hint = "Its annotations look nested: export them with one label a row, as CSV"
         raise InputError(f"{error}. {hint}") from None
 
 
@@ -79,10 +84,22 @@ def annotator_columns(names: list[str], data: Data, source: str) -> list[str]:
     return list(dict.fromkeys(chosen))
 
 
-def _melted(items: pd.DataFrame, labels: pd.DataFrame) -> pd.DataFrame:
-    given = labels.apply(lambda column: column.str.strip() != "")
-    parts = [items[given[name]].assign(annotator=name, label=labels.loc[given[name], name]) for name in labels]
-    parts.append(items[~given.any(axis=1)].assign(annotator="", label=""))
+def _melted(items: pd.DataFrame, table: pd.DataFrame, wide: list[str]) -> pd.DataFrame:
+    """A column holds its annotator's labels; but beside `label_2`, `annotator_2` holds who gave that label."""
+    numbered = {
+        match[2]: name
+        for name in table
+        if name not in wide
+        and (match := re.fullmatch(r"(\D+)(\d+)", columns.plain(name)))
+        and match[1] in columns.usual_names("label")
+    }
+    parts, labelled = [], pd.Series(False, items.index)
+    for name in wide:
+        partner = numbered.get(re.sub(r"\D", "", name))
+        who, label = table[name].str.strip() if partner else name, table[partner or name].str.strip()
+        parts.append(items.assign(annotator=who, label=label)[label != ""])
+        labelled |= label != ""
+    parts.append(items[~labelled].assign(annotator="", label=""))
     return pd.concat(parts).sort_index(kind="stable")
 
 
@@ -98,6 +115,6 @@ def _with_texts(table: pd.DataFrame, item: str, data: Data, notes: list[str]) ->
     if not found.any():
         raise InputError(f'{path.name}: none of its ids, such as "{texts.index[0]}", is in column "{item}"')
     if not found.all():
-        notes.append(f"{ids[~found].nunique():,} items have no text in {path.name}, and are left out.")
+        notes.append(f"Items with no text in {path.name}, left out: {ids[~found].nunique():,}.")
     table = table[found]
     return table.assign(**{name: ids[found].map(texts[name]) for name in texts if name not in table})

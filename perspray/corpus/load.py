@@ -37,8 +37,10 @@ def load_corpus(data: Data, frame: pd.DataFrame | None = None, classes: Classes 
     annotators = np.array(in_natural_order(given["annotator"].unique()), object)
     annotator = pd.Index(annotators).get_indexer(given["annotator"])
     labels = Labels(item, annotator, class_indexes(given["label"], classes, data, source, "data"))
+    if alike := len(annotators) - len({name.casefold() for name in annotators}):
+        notes.append(f"Annotators whose id differs from another's in letter case alone, kept apart: {alike:,}.")
     if unlabelled := int((splits == "unlabelled").sum()):
-        notes.append(f"{unlabelled:,} items have no label, and are only predicted.")
+        notes.append(f"Items with no label, only predicted: {unlabelled:,}.")
     return Corpus(
         items=items.index.to_numpy(object),
         texts=items["text"].tolist(),
@@ -70,12 +72,12 @@ def with_test_set(corpus: Corpus, name: str, table: pd.DataFrame, options: Table
     usable = is_label(table[label], options) & (table[texts[0]].str.strip() != "")
     if not usable.any():
         raise InputError(f"{source} has no row with both a text and a label")
-    notes = [f"{source}: {int((~usable).sum()):,} rows lack a text or a label, and are left out."] * (not usable.all())
+    notes = [f"Rows of {source} that lack a text or a label, left out: {int((~usable).sum()):,}."] * (not usable.all())
     table = table[usable]
     values = class_indexes(table[label], corpus.classes, options, source, section)
     if len(set(values)) < 2 and options.positive:
         raise InputError(f"{source}: with {section}.positive, its labels {listed(table[label].unique())} are one class")
-    key = next((column for column in table if columns.plain(column) in " ".join(columns.USUAL["item"]).split()), None)
+    key = next((column for column in table if columns.plain(column) in columns.usual_names("item")), None)
     first, old = len(corpus.items), corpus.labels
     return replace(
         corpus,
@@ -95,17 +97,19 @@ def with_test_set(corpus: Corpus, name: str, table: pd.DataFrame, options: Table
 def _checked_rows(long: pd.DataFrame, data: Data, source: str, notes: list[str]) -> pd.DataFrame:
     long = long.assign(labelled=is_label(long["label"], data))
     if blank := int((~long["labelled"] & (long["annotator"] != "")).sum()):
-        notes.append(f'{blank:,} rows have an empty label, or "NA" or the like, and give no vote.')
+        notes.append(f'Labels that are empty, ignored, or "NA" or the like, and give no vote: {blank:,}.')
     if not long["labelled"].any():
         raise InputError(f"{source} has no labels")
     # A footer, such as a total, has neither a text nor an annotator.
     stray = (long["text"] == "") & (long["pair"] == "") & (long["annotator"] == "")
     if stray.any():
-        notes.append(f"{int(stray.sum()):,} rows have neither a text nor an annotator, and are left out.")
+        notes.append(f"Rows with neither a text nor an annotator, left out: {int(stray.sum()):,}.")
         long = long[~stray]
     for role, needed in ("item", True), ("annotator", long["labelled"]):
         if (empty := long.index[(long[role] == "") & needed]).size:
-            raise InputError(f"{source}, row {empty[0]}: the {role} is empty. Fill it in, on every row")
+            raise InputError(
+                f"{source}, row {empty[0]}: the {role} is empty. Fill it in on every row, with no merged cells"
+            )
         if (rounded := long[role][long[role].str.fullmatch(r"\d[.,]\d+[eE]\+\d\d")]).size:
             raise InputError(
                 f'{source}, row {rounded.index[0]}: {role} "{rounded.iloc[0]}" is a long id that a spreadsheet '
@@ -117,7 +121,7 @@ def _checked_rows(long: pd.DataFrame, data: Data, source: str, notes: list[str])
     if textless.all():
         raise InputError(f"{source}: the text column is empty")
     if textless.any():
-        notes.append(f"{long['item'][textless].nunique():,} items have no text, and are left out.")
+        notes.append(f"Items with no text, left out: {long['item'][textless].nunique():,}.")
     return long[~textless]
 
 
@@ -134,6 +138,8 @@ def _items(long: pd.DataFrame, source: str) -> pd.DataFrame:
             raise InputError(
                 f'{source}: item "{twice.iloc[0]}" has two {kinds[role]}: {rows[role].iloc[0][:80]!r} in row '
                 f"{rows.index[0]} and {rows[role].iloc[1][:80]!r} in row {rows.index[1]}"
+                + ". If that column is not the text, set data.text"
+                * (role in ("text", "pair"))
             )
         items[role] = given.set_index("item")[role].reindex(items.index, fill_value="").astype(str)
     return items
@@ -144,7 +150,7 @@ def _one_label_each(given: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
     repeated = keys.duplicated(keep="last")
     superseded = keys.duplicated(["item", "annotator"], keep="last")
     if repeated.any():
-        notes.append(f"{int(repeated.sum()):,} repeated rows count once.")
+        notes.append(f"Repeated rows, counted once: {int(repeated.sum()):,}.")
     if changed := int((superseded & ~repeated).sum()):
-        notes.append(f"{changed:,} labels were changed by their annotator further down the file; the last one counts.")
+        notes.append(f"Labels changed by their annotator further down the file, where the last counts: {changed:,}.")
     return given[~superseded]

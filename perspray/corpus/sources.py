@@ -6,13 +6,13 @@ from pathlib import Path
 import pandas as pd
 
 from perspray.corpus import columns
-from perspray.corpus.files import read_table
+from perspray.corpus.files import from_frame, read_table
 from perspray.corpus.hub import read_dataset
 from perspray.corpus.lewidi import read_lewidi
 from perspray.corpus.values import canonical, canonical_column
+from perspray.demo import synthetic_corpus
 from perspray.errors import InputError, listed
-from perspray.experiment import HUB
-from perspray.settings import Table
+from perspray.settings import DEMO_DATA, HUB, Table
 
 
 def source_name(options: Table) -> str:
@@ -22,6 +22,8 @@ def source_name(options: Table) -> str:
 def read_source(options: Table, expected: Iterable[str | None] = (), section: str = "data") -> pd.DataFrame:
     if not options.path:
         raise InputError(f"{section}.path is not set: name the table of labels")
+    if options.path == DEMO_DATA:
+        return from_frame(synthetic_corpus())
     if options.path.startswith(HUB):
         return read_dataset(options.path.removeprefix(HUB))
     path = Path(options.path)

@@ -34,7 +34,7 @@ def split_items(items: pd.DataFrame, data: Data, notes: list[str]) -> np.ndarray
     labelled = items["labelled"].to_numpy()
     texts = (items["text"] + " \0 " + items["pair"]).str.casefold().str.replace(SPACING, " ", regex=True)
     if twins := int(texts.duplicated().sum()):
-        notes.append(f"{twins:,} items repeat the text of an item with another id.")
+        notes.append(f"Items that repeat the text of another: {twins:,}.")
     keys = {"their text": texts}
     if "together" in items:
         keys[f'their "{data.keep_together}"'] = "\1" + items["together"].where(items["together"] != "")
@@ -48,7 +48,7 @@ def split_items(items: pd.DataFrame, data: Data, notes: list[str]) -> np.ndarray
     for what, key in keys.items():
         spread = pd.Series(splits[labelled]).groupby(key[labelled].to_numpy()).transform("nunique")
         if shared := int((spread > 1).sum()):
-            notes.append(f"In the given split, {shared:,} items share {what} with an item of another split.")
+            notes.append(f"Items that share {what} with an item of another given split: {shared:,}.")
     if not (splits == "validation").any():
         drawn = _draws(list(keys.values()), data.split_seed) < data.validation_share / (1 - data.test_share)
         splits[drawn & (splits == "train")] = "validation"

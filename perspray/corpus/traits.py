@@ -57,7 +57,7 @@ def read_traits(
         members = _binned(name, bins, spellings) if bins else {spellings[v]: [v] for v in in_natural_order(spellings)}
         traits[name] = {value: np.flatnonzero(values.isin(within)) for value, within in members.items()}
         if outside := len(annotators) - len(np.unique(np.concatenate([[], *traits[name].values()]))):
-            notes.append(f'{outside:,} of the annotators have an empty, withheld or unbinned "{name}".')
+            notes.append(f'Annotators with an empty, withheld or unbinned "{name}": {outside:,}.')
     return traits
 
 
@@ -71,7 +71,7 @@ def annotator_table(path: Path, data: Data, annotators: np.ndarray, notes: list[
     if len(absent) == len(annotators):
         raise InputError(f'{path.name}: its column "{key}" holds none of the annotators, such as "{annotators[0]}"')
     if len(absent):
-        notes.append(f"{len(absent):,} of the annotators are not in {path.name}.")
+        notes.append(f"Annotators who are not in {path.name}: {len(absent):,}.")
     return who, table.drop(columns=key)
 
 

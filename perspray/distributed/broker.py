@@ -8,7 +8,6 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import ray
-from ray.util.metrics import Gauge
 
 from perspray.errors import cannot_write
 from perspray.runs.store import Store
@@ -40,6 +39,7 @@ class Status:
     running: int = 0
     trained: int = 0
     reused: int = 0
+    lost: int = 0
     settled: float = 0.0
     worked: float = 0.0
     busy_seconds: float = 0.0
@@ -71,12 +71,9 @@ class Broker:
         self._status = Status()
         self._refusal: str | None = None
         self._closed = False
-        self._best = ""
-        self._started = time.monotonic()
-        self._gauges = {name: Gauge(f"perspray_{name}") for name in ("queued", "fine_tunes_an_hour", "best_score")}
 
     def __repr__(self) -> str:
-        return f"{self._status.trained} trained, {len(self._leases)} running, {len(self._queue)} queued{self._best}"
+        return f"fine-tunes of {self._store.folder.parent.name}"
 
     async def run(self, orders: list[Order], need_weights: bool = False) -> dict[str, Receipt]:
         """Wait for these fine-tunes. With `need_weights`, one whose weights are gone is made again."""
@@ -104,7 +101,7 @@ class Broker:
         self._last_busy.setdefault(trainer, time.monotonic())
         # A worker that asks while it holds a lease has been restarted.
         self._release(worker)
-        if not self._queue and not self._closed:
+        if not (self._queue or self._closed or trainer in self._retired):
             self._changed.clear()
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(self._changed.wait(), _POLL_SECONDS)
@@ -160,8 +157,6 @@ class Broker:
         now = time.monotonic()
         for worker in [worker for worker, lease in self._leases.items() if now - lease.heard > LEASE_SECONDS]:
             self._release(worker)
-        self._gauges["queued"].set(len(self._queue))
-        self._gauges["fine_tunes_an_hour"].set(3600 * self._status.trained / (now - self._started))
         partly = sum(lease.done * lease.order.cost for lease in self._leases.values())
         return replace(
             self._status,
@@ -174,10 +169,7 @@ class Broker:
 
     async def retire(self, trainer: int) -> None:
         self._retired.add(trainer)
-
-    async def show_best(self, metric: str, score: float) -> None:
-        self._best = f", best {metric} {score:.4f}"
-        self._gauges["best_score"].set(score)
+        self._changed.set()
 
     async def refuse(self, reason: str | None) -> None:
         """Fail whatever is unfinished, and whatever is asked for from now on and is not stored. None ends that."""
@@ -205,6 +197,7 @@ class Broker:
             return
         order = lease.order
         self._attempts[order.key] += 1
+        self._status.lost += 1
         if self._attempts[order.key] < _MOST_ATTEMPTS:
             self._queue.appendleft(order)
             self._changed.set()

@@ -4,6 +4,7 @@ import copy
 import tempfile
 import threading
 import time
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -11,6 +12,7 @@ from typing import Any
 import ray
 
 from perspray.distributed.broker import Broker, Receipt
+from perspray.distributed.dashboard import Dashboard
 from perspray.distributed.reducer import reducer
 from perspray.distributed.runtime import on_this_node, ray_running
 from perspray.distributed.search import Search
@@ -23,7 +25,7 @@ from perspray.study.candidates import Candidate, Finalist
 from perspray.study.outcome import Outcome, Usage
 from perspray.study.plan import Plan
 from perspray.study.system import Order
-from perspray.study.trial import Logits, Trial
+from perspray.study.trial import Logits
 
 _TICK_SECONDS = 0.2
 _TIME_IS_UP = "search.time_limit was reached"
@@ -38,7 +40,7 @@ def run(plan: Plan, store: Store, progress: Progress, started: float) -> Outcome
         where = "the Ray cluster" if on_cluster else "this machine"
         workers = slots.most()
         progress.begin(plan, where, slots.processor, workers, slots.gpus(workers))
-        engine = _Engine(plan, store, slots, progress, storage, started)
+        engine = _Engine(plan, store, slots, progress, storage, started, on_cluster)
         with engine.supervised():
             engine.search()
             finalists = engine.repeat_over_seeds()
@@ -69,14 +71,16 @@ def run(plan: Plan, store: Store, progress: Progress, started: float) -> Outcome
 
 class _Engine:
     def __init__(
-        self, plan: Plan, store: Store, slots: Slots, progress: Progress, storage: str, started: float
+        self, plan: Plan, store: Store, slots: Slots, progress: Progress, storage: str, started: float, on_cluster: bool
     ) -> None:
         self.plan, self.store, self.slots, self.progress, self.storage = plan, store, slots, progress, storage
         materials = {name: (ray.put(each.encoder), ray.put(each.tokens)) for name, each in plan.encoders.items()}
-        options = {"name": f"perspray-broker-{time.time_ns():x}", "num_cpus": 0, "scheduling_strategy": on_this_node()}
+        name = f"{plan.experiment.name}-{uuid.uuid4().hex[:4]}"
+        self._dashboard = Dashboard(name) if on_cluster else None
+        options = {"name": f"{name}-broker", "num_cpus": 0, "scheduling_strategy": on_this_node()}
         self.broker = ray.remote(Broker).options(**options, max_concurrency=10_000).remote(store, materials)
         self._trainers = Trainers(self.broker, slots, storage, plan.experiment.search.wait_for_workers)
-        self.searching = Search(plan, store, self._trial_ended)
+        self.searching = Search(plan, store, progress.trial)
         self.trials = self.searching.trials
         self.notes: list[str] = []
         self._orders: dict[str, Order] = {}
@@ -99,9 +103,13 @@ class _Engine:
                     if status.fault:
                         raise SweepError(status.fault)
                     trainers.tend(status)
-                    self.progress.advance(status.settled, status.worked, status.trained)
+                    self.progress.advance(status.settled, status.worked, status.trained, status.lost)
+                    best = self.progress.best
+                    if self._dashboard:
+                        counts = status.trained, status.running, status.queued
+                        self._dashboard.show(*counts, self.plan.goal.metric, best.score if best else None)
                     # A limit cuts a sweep short, but never to nothing.
-                    if time.time() > self._deadline and not self._expired and any(not t.error for t in self.trials):
+                    if time.time() > self._deadline and not self._expired and best:
                         self._expired = True
                         self.broker.refuse.remote(_TIME_IS_UP)
             except Exception as error:
@@ -190,12 +198,6 @@ class _Engine:
             raise SweepError(fault)
         if self._fault:
             raise self._fault
-
-    def _trial_ended(self, trial: Trial) -> None:
-        self.progress.trial(trial)
-        if scores := [each.score for each in self.trials if not each.error]:
-            goal = self.plan.goal
-            self.broker.show_best.remote(goal.metric, max(scores, key=lambda score: goal.sign * score))
 
 
 def _keys(finalists: list[Finalist]) -> set[str]:

@@ -16,7 +16,7 @@ from ray.autoscaler import sdk
 
 from perspray.distributed.job import DETACHED
 from perspray.errors import InputError, SweepError
-from perspray.experiment import HUB, change_paths
+from perspray.experiment import change_paths
 from perspray.report.console import say
 from perspray.runs.atomic import PARTIAL, remove, write_text
 from perspray.runs.folder import FINE_TUNES, RESULTS
@@ -31,6 +31,7 @@ def sweep_on_cluster(experiment: Experiment, study: str, cluster: Path, out: Pat
     name = re.sub(r"[^A-Za-z0-9_]+", "-", experiment.name)
     there, config = f"~/.perspray/{name}-{study[:8]}", str(cluster.resolve())
     say(f"Running on the Ray cluster of {cluster}, in {there}.", stderr=True)
+    sdk.configure_logging(log_style="pretty", verbosity=0)
     with tempfile.TemporaryDirectory(PARTIAL, ".", out) as scratch, contextlib.redirect_stdout(sys.stderr):
         sent, back = Path(scratch) / "sent", Path(scratch) / "back"
         origins = _bundle(experiment, sent)
@@ -63,7 +64,7 @@ def _bundle(experiment: Experiment, folder: Path) -> dict[str, str]:
     origins: dict[str, str] = {}
 
     def copied(path: str) -> str:
-        if path.startswith(HUB) or not Path(path).is_absolute():
+        if not Path(path).is_absolute():
             return path
         copy = Path("input") / str(len(origins)) / Path(path).name
         (folder / copy).parent.mkdir(parents=True)

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import ray
-from ray._private import ray_constants, services
+from ray._private import ray_constants, services, worker
 from ray._private.authentication.authentication_token_setup import ensure_token_if_auth_enabled
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
@@ -22,6 +22,7 @@ _FOR_THE_DRIVER = {
     # Under `uv run`, Ray would ship the working directory, data and all.
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
     "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0",
+    "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.5",
     "RAY_AIR_NEW_OUTPUT": "0",
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
     "TUNE_DISABLE_SIGINT_HANDLER": "1",
@@ -128,10 +129,13 @@ def _quiet() -> Iterator[None]:
     levels = [logger.level for logger in loggers]
     for logger in loggers:
         logger.setLevel(logging.CRITICAL)
+    # Whatever its logging is set to, Ray prints every death of a worker, on standard output.
+    printing, worker.print_to_stdstream = worker.print_to_stdstream, lambda *_, **__: None
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", module=r"ray\.|optuna\.|perspray\.distributed")
             yield
     finally:
+        worker.print_to_stdstream = printing
         for logger, level in zip(loggers, levels, strict=True):
             logger.setLevel(level)

@@ -50,9 +50,13 @@ class Trainers:
             self._cancel([each for each in self._live if each.number not in status.trainers_at_work])
 
     def stop(self) -> None:
+        """Let the workers leave, and cancel the trainers that do not end by themselves."""
+        for trainer in self._live:
+            self._broker.retire.remote(trainer.number)
         fits = [each.fit for each in self._live]
-        self._cancel(list(self._live))
-        ray.wait(fits, num_returns=len(fits), timeout=_SECONDS_TO_STOP)
+        ended = ray.wait(fits, num_returns=len(fits), timeout=_SECONDS_TO_STOP)[0]
+        self._cancel([each for each in self._live if each.fit not in ended])
+        self._live.clear()
 
     def _start(self, wanted: int) -> None:
         slots = self._slots

@@ -23,6 +23,14 @@ def interval(scores: np.ndarray) -> tuple[float, float, float]:
     return float(scores[0]), float(low), float(high)
 
 
+def with_seed_noise(scores: np.ndarray, by_seed: np.ndarray) -> np.ndarray:
+    """A mean over seeds under `resamples`, widened by Student's t on its values `by_seed`. One seed widens nothing."""
+    if len(by_seed) < 2:
+        return scores
+    luck = np.random.default_rng(0).standard_t(len(by_seed) - 1, len(scores) - 1)
+    return scores + np.r_[0, luck * by_seed.std(ddof=1) / np.sqrt(len(by_seed))]
+
+
 def choose(scores: Sequence[np.ndarray], costs: Sequence[Any], sign: int, errors: float = 1) -> int:
     """The cheapest candidate within so many standard `errors` of the best: those of their paired difference.
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from perspray.corpus.corpus import NOBODY
 from perspray.ensembles.bootstrap import resamples
-from perspray.ensembles.rules import Verdict
+from perspray.ensembles.rules import RULES, Verdict
 from perspray.ensembles.truth import Truth, Views, likeliest
 from perspray.perspectives.majority import NO_LABEL
 
@@ -25,6 +25,10 @@ class Goal:
     metric: str
     precision: float = 0.9
     recall: float = 0.9
+
+    def may_choose(self, rule: str) -> bool:
+        """The papers' rules have no threshold, so a metric that is blind to labels could ship one that never fires."""
+        return rule not in RULES or self.metric.removeprefix("macro_") in (*_BY_CLASS, "accuracy")
 
     @property
     def sign(self) -> int:

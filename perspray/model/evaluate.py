@@ -35,4 +35,6 @@ def evaluate(model: Model, experiment: Experiment) -> pd.DataFrame:
     for name in sorted(set(corpus.splits) - {"unlabelled"}):
         verdict, _ = model.judge((corpus.texts[row], corpus.pairs[row]) for row in corpus.rows(name))
         rows += [(name, *each) for each in Scorer(verdict, Truth.of(corpus, name), goal).every_score().items()]
+    # A model holds no annotator ids, so it cannot say which perspective speaks for whom.
+    rows = [row for row in rows if not row[1].startswith("annotator_")]
     return pd.DataFrame(rows, columns=["split", "metric", "value"])

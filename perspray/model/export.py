@@ -20,7 +20,7 @@ def export_model(folder: Path, winner: Candidate, plan: Plan, store: Store, prec
     several = len(winner.groupings) > 1
     description = {
         "format": FORMAT,
-        "synthetic": experiment.synthetic,
+        "synthetic": experiment.is_synthetic,
         "classes": asdict(plan.corpus.classes),
         "text_columns": plan.corpus.text_columns,
         "max_tokens": experiment.training.max_tokens,

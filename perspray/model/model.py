@@ -80,6 +80,8 @@ class Model:
         ):
             raise TypeError("each text must be a str, or a pair of them")
         first, second = ([each[side].strip().replace("\r\n", "\n") for each in both] for side in (0, 1))
+        if any(second) and len(self.text_columns) < 2:
+            raise InputError("this model was trained on single texts, and was given pairs")
         self._parts = self._parts or [self._load(self._folder / name) for name in self._description["fine_tunes"]]
         logits = [
             classifier.predict(

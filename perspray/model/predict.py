@@ -9,8 +9,9 @@ import pandas as pd
 
 from perspray.corpus import columns
 from perspray.corpus.files import read_chunks
-from perspray.errors import InputError
+from perspray.errors import InputError, listed
 from perspray.model.model import Model
+from perspray.report.console import say
 from perspray.runs.atomic import replacing
 from perspray.runs.sheets import append_csv
 from perspray.settings import Table
@@ -58,12 +59,15 @@ def _predicted(model: Model, source: Path, options: Table) -> Iterator[pd.DataFr
     # A later JSON record may bring a new field, and the header must have it.
     every = [chunk.columns for chunk in read_chunks(source, options)] if "json" in source.suffix.lower() else []
     names = list(dict.fromkeys(name for chunk in every for name in chunk))
-    textless = 0
+    rows = textless = 0
     for chunk in read_chunks(source, options, expected):
         chunk = chunk.reindex(columns=names or chunk.columns, fill_value="").reset_index(drop=True)
         first, *second = text_columns_for(model, chunk, options.text, source.name)
         texts = zip(chunk[first].tolist(), chunk[second[0]].tolist(), strict=True) if second else chunk[first].tolist()
         empty = (chunk[[first, *second]].sum(axis=1).str.strip() == "").to_numpy()
+        if not options.text and not rows:
+            columns.check_guessed_text(first, 1 - empty.mean(), source.name)
+        rows += len(chunk)
         added = model.predict_table(texts)
         added.loc[empty] = None
         textless += int(empty.sum())
@@ -73,8 +77,8 @@ def _predicted(model: Model, source: Path, options: Table) -> Iterator[pd.DataFr
                 free = f"input_{free}"
             chunk = chunk.rename(columns={name: free})
         yield pd.concat([chunk, added], axis=1)
-    if textless:
-        print(f"{textless:,} rows have no text, and so no prediction.", file=sys.stderr)
+    blank = f" Rows with no text, and so no prediction: {textless:,}." * bool(textless)
+    say(f"Rows read, with the text from {listed([first, *second])}: {rows:,}.{blank}", stderr=True)
 
 
 def _write_text(file: IO[str], chunks: Iterable[pd.DataFrame], kind: str) -> None:

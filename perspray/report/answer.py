@@ -27,6 +27,10 @@ def answer(run: Run) -> list[str]:
         f"On the {run.details['corpus']['splits']['test']:,} test items it scores {', '.join(scores)}, with 95% "
         f"intervals. A model that ignores the text scores {', '.join(floors)}.",
         _verdict(run),
+        *(
+            f"On the cross-domain set {name} it scores macro_f1 {each['macro_f1']:.3f}."
+            for name, each in winner["cross_domain"].items()
+        ),
     ]
 
 
@@ -54,9 +58,16 @@ def _verdict(run: Run) -> str:
     best = rows.loc[(goal.sign * rows["value"]).idxmax()]
     test = run.interval(tuple(best[SYSTEM]), "test", goal.metric)
     low, high = sorted(goal.sign * test[["difference_low", "difference_high"]])
-    finding = "helped" if low > 0 else "did harm" if high < 0 else "did not help"
+    alone = test["seeds"] < 2
+    if low <= 0 <= high:
+        finding = "did not help beyond noise"
+    elif alone:
+        finding = f"may have {'helped' if low > 0 else 'done harm'}"
+    else:
+        finding = f"{'helped' if low > 0 else 'did harm'} beyond noise"
     return (
-        f"Perspectives {finding} beyond noise: the best grouping on validation, {best['grouping']}, differs from "
-        f"everyone by {test['difference']:+.3f} in test {goal.metric} ({test['difference_low']:+.3f} to "
-        f"{test['difference_high']:+.3f}; {'higher' if goal.sign > 0 else 'lower'} is better)."
-    )
+        f"Perspectives {finding}: the best grouping on validation, {best['grouping']}, differs from "
+        f"everyone, both under the rule mean, by {test['difference']:+.3f} in test {goal.metric} "
+        f"({test['difference_low']:+.3f} to {test['difference_high']:+.3f}; "
+        f"{'higher' if goal.sign > 0 else 'lower'} is better)."
+    ) + " With one seed, that interval leaves out the luck of training: set seeds to 3 or more." * bool(alone)

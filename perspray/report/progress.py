@@ -8,7 +8,7 @@ from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.table import Table
 
-from perspray.report.console import console, duration, safe
+from perspray.report.console import console, counted, duration, safe
 from perspray.study.plan import Plan
 from perspray.study.trial import Trial
 
@@ -21,11 +21,11 @@ class Progress:
         self._console.quiet = quiet
         self._live = Live(console=self._console, transient=True, refresh_per_second=4, redirect_stdout=False)
         self._plan: Plan | None = None
-        self._best: Trial | None = None
+        self.best: Trial | None = None
         self._work = self._trials = self._ended = 0.0
         self._first: tuple[float, float] | None = None
         self._last_line = time.monotonic()
-        self._left = ""
+        self._left, self._lost = "", 0
 
     def __enter__(self) -> Self:
         if self._console.is_terminal:
@@ -52,8 +52,9 @@ class Progress:
             costs = [sum(task.cost for task in tasks) for tasks in system.tasks[0].values()]
             self._work += sum(costs) / len(costs) * (plan.trials(system) + plan.experiment.seeds - 1)
         reach = " To use a cluster, run this on its head, or set RAY_ADDRESS." * (where == "this machine")
-        self.line(f"Running on {where}: {gpus:.0f} GPUs, {workers} workers, {processor}, {device.precision}.{reach}")
-        kind = "Synthetic corpus" if plan.experiment.synthetic else "Corpus"
+        means = f"{counted(round(gpus), 'GPU')}, {counted(workers, 'worker')}, {processor}, {device.precision}"
+        self.line(f"Running on {where}: {means}.{reach}")
+        kind = "Synthetic corpus" if plan.experiment.is_synthetic else "Corpus"
         sizes = ", ".join(f"{len(corpus.rows(split)):,} {split}" for split in ("train", "validation", "test"))
         classes = zip(corpus.classes.names, corpus.classes.values, strict=True)
         made = ", ".join(name if values == [name] else f"{name} ({' '.join(values)})" for name, values in classes)
@@ -65,15 +66,19 @@ class Progress:
             self.line(f"  {note}")
         self.stage("Starting the workers")
 
-    def advance(self, settled: float, worked: float, trained: int) -> None:
+    def advance(self, settled: float, worked: float, trained: int, lost: int) -> None:
         """Work that is `settled` is done; only the `worked` part took time, and so sets the pace."""
+        if lost > self._lost:
+            self._lost = lost
+            self.line(f"A worker was lost, and its fine-tune is queued again ({lost} so far).")
         now = time.monotonic()
         if worked and not self._first:
             self._first = now, worked
         if self._first and worked > self._first[1] and now > self._first[0] + 3:
             pace = (now - self._first[0]) / (worked - self._first[1])
             self._left = f", about {duration(pace * max(self._work - settled, 0))} left"
-        text = f"{self._ended:.0f}/{self._trials:.0f} trials, {trained} fine-tunes{self._left}{self._best_so_far()}"
+        text = f"{self._ended:.0f}/{self._trials:.0f} trials, {counted(trained, 'fine-tune')}"
+        text += self._left + self._best_so_far()
         row = Table.grid(padding=(0, 1))
         row.add_row(ProgressBar(self._work, settled, width=16), safe(text))
         self._live.update(row)
@@ -84,12 +89,12 @@ class Progress:
         assert self._plan is not None
         goal, system = self._plan.goal, self._plan.systems[trial.system]
         self._ended += 1
-        if not trial.error and (not self._best or goal.sign * (trial.score - self._best.score) > 0):
-            self._best = trial
+        if not trial.error and (not self.best or goal.sign * (trial.score - self.best.score) > 0):
+            self.best = trial
         name = f"{system.encoder}, " * (len(self._plan.encoders) > 1) + system.grouping
         result = f"failed: {trial.error}" if trial.error else f"{trial.score:.4f}"
         tail = "" if self._console.is_terminal else f"{self._best_so_far()}{self._left}"
         self.line(f"[{self._ended:.0f}/{self._trials:.0f}] {name}, {trial.setting}: {result}{tail}")
 
     def _best_so_far(self) -> str:
-        return f"; best {self._plan.goal.metric} {self._best.score:.4f}" if self._best and self._plan else ""
+        return f"; best {self._plan.goal.metric} {self.best.score:.4f}" if self.best and self._plan else ""

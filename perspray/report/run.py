@@ -31,7 +31,7 @@ class Run:
         summary, details = summary or read_json(folder / "summary.json"), read_json(folder / "details.json")
         if not summary or not details:
             raise InputError(f"{folder} holds no finished sweep. Running its command again resumes it")
-        bounds = ["value", "low", "high", "difference", "difference_low", "difference_high"]
+        bounds = ["seeds", "value", "low", "high", "difference", "difference_low", "difference_high"]
         try:
             return cls(
                 folder,
@@ -63,6 +63,7 @@ class Run:
     def leaders(self) -> pd.DataFrame:
         """Each system's best rule on validation, `selected`, and the winner: their validation rows, best first."""
         rows = self.intervals.query("split == 'validation' and metric == @self.goal.metric")
+        rows = rows[rows["rule"].map(self.goal.may_choose)]
         rows = rows.sort_values("value", ascending=self.goal.sign < 0, kind="stable")
         first = ~rows.assign(selected=rows["rule"] == "selected").duplicated(["encoder", "grouping", "selected"])
         return rows[first | (rows[SYSTEM] == list(self.winner)).all(axis=1)]

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from perspray.demo import planted_camps
 from perspray.report.answer import answer, evidence_in_words
-from perspray.report.console import duration, figure, say, show_table
+from perspray.report.console import counted, duration, figure, say, show_table
 from perspray.report.run import SYSTEM, Run
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ def show_run(run: Run) -> None:
     for note in run.summary["notes"]:
         say(note)
     made, seconds = run.summary["fine_tunes"], run.summary["seconds"]["total"]
-    say(f"{made['trained']} fine-tunes trained and {made['reused']} reused, in {duration(seconds)}.")
+    say(f"{counted(made['trained'], 'fine-tune')} trained and {made['reused']} reused, in {duration(seconds)}.")
     say(f"The report is {run.folder / 'report.html'}, and the model is {run.folder / 'model'}.")
 
 

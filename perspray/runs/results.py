@@ -43,7 +43,7 @@ def summarize(plan: Plan, scoring: Scoring, outcome: Outcome, started: float) ->
     return {
         "format": FORMAT,
         "name": plan.experiment.name,
-        "synthetic": plan.experiment.synthetic,
+        "synthetic": plan.experiment.is_synthetic,
         "metric": plan.goal.metric,
         "winner": {
             "encoder": winner.encoders if several else winner.encoders[0],

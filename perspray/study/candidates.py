@@ -72,9 +72,10 @@ def reduce(finalists: Sequence[Finalist], logits: Logits, judge: Judge, most: in
     pool = [(finalist, member) for finalist in finalists for group in finalist.members.values() for member in group]
     if most and len(pool) > 1:
         candidates.append(_selected(pool, logits, judge, most))
-    metric = judge.goal.metric
-    means = [np.mean([entry.resampled[metric] for entry in each.entries.values()], 0) for each in candidates]
-    return candidates, choose(means, [each.cost for each in candidates], judge.goal.sign)
+    goal = judge.goal
+    allowed = {index: each for index, each in enumerate(candidates) if goal.may_choose(each.rule)}
+    means = [np.mean([entry.resampled[goal.metric] for entry in each.entries.values()], 0) for each in allowed.values()]
+    return candidates, list(allowed)[choose(means, [each.cost for each in allowed.values()], goal.sign)]
 
 
 def _selected(pool: list[tuple[Finalist, Member]], logits: Logits, judge: Judge, most: int) -> Candidate:

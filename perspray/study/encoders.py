@@ -42,9 +42,9 @@ def prepare(name: str, corpus: Corpus, max_tokens: int, notes: list[str]) -> Pre
         raise InputError(f'training.max_tokens is {max_tokens}, and "{name}" reads at most {longest}')
     tokens = tokenize(tokenizer, corpus.texts, corpus.pairs, max_tokens)
     if cut := int(tokens.cut.sum()):
-        notes.append(f"{cut:,} of {len(tokens.cut):,} texts are cut short at {max_tokens} tokens ({name}).")
+        notes.append(f"Texts cut short at {max_tokens} tokens of {name}: {cut:,} of {len(tokens.cut):,}.")
     if unreadable := _unreadable(tokenizer, tokens):
-        notes.append(f"In {unreadable:,} texts, over a quarter of the tokens are not in the vocabulary of {name}.")
+        notes.append(f"Texts with over a quarter of their tokens unknown to {name}: {unreadable:,}.")
     config = hashlib.sha256((folder / "config.json").read_bytes()).hexdigest()
     weights = (part for key in sorted(encoder.weights) for part in (key, encoder.weights[key]))
     return Prepared(encoder, tokenizer, tokens, digest(config, *weights))

@@ -6,7 +6,6 @@ import pandas as pd
 from perspray.corpus.corpus import Corpus
 from perspray.corpus.load import load_corpus, require_split, with_test_set
 from perspray.corpus.sources import read_source, source_name
-from perspray.demo import synthetic_corpus
 from perspray.ensembles.metrics import FOR_RATINGS
 from perspray.ensembles.truth import Truth
 from perspray.errors import InputError
@@ -18,16 +17,9 @@ from perspray.study.system import digest
 _FEWEST_VALIDATION_ITEMS = 5
 
 
-def read_corpus(experiment: Experiment, frame: pd.DataFrame | None = None) -> Corpus:
-    """The experiment's own annotations. A synthetic one with no path has the demo's."""
-    if frame is None and experiment.synthetic and not experiment.data.path:
-        frame = synthetic_corpus()
-    return load_corpus(experiment.data, frame)
-
-
 def read_for_sweep(experiment: Experiment, frame: pd.DataFrame | None = None) -> Corpus:
     """The corpus with its cross-domain sets, fit to search and score on."""
-    corpus, source = read_corpus(experiment, frame), source_name(experiment.data)
+    corpus, source = load_corpus(experiment.data, frame), source_name(experiment.data)
     for split in "validation", "test":
         require_split(corpus.splits, split, source)
     validation = Truth.of(corpus, "validation")

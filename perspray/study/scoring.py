@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from perspray.corpus.corpus import Corpus
-from perspray.ensembles.bootstrap import interval
+from perspray.ensembles.bootstrap import interval, with_seed_noise
 from perspray.ensembles.metrics import Scorer, by_class
 from perspray.ensembles.rules import Verdict, best_class
 from perspray.ensembles.truth import Truth, Views
@@ -47,7 +47,7 @@ class Scoring:
     def tables(self, candidates: Sequence[Candidate]) -> Tables:
         scores: list[tuple[object, ...]] = []
         against = []
-        resampled: dict[tuple[int, str, str], list[np.ndarray]] = {}
+        resampled: dict[tuple[int, str, str], dict[int, np.ndarray]] = {}
         perspectives = self._test_labels_by_perspective(candidates)
         for index, candidate in enumerate(candidates):
             name = _name(candidate)
@@ -58,7 +58,7 @@ class Scoring:
                     values = entry.scores if own else scorer.every_score()
                     scores += [(*name, "", seed, split, *each) for each in values.items()]
                     for metric, draws in (entry.resampled if own else scorer.headlines()).items():
-                        resampled.setdefault((index, split, metric), []).append(draws)
+                        resampled.setdefault((index, split, metric), {})[seed] = draws
                     if candidate.rule == "mean":
                         members = self._member_scores(entry, scorer)
                         scores += [(*name[:2], "", member, seed, split, *each) for member, *each in members]
@@ -66,11 +66,10 @@ class Scoring:
                         against += [(*name, seed, *each) for each in self._against(scorer, perspectives)]
         for split, truth in self.truths.items():
             scores += [("", "", "prior", "", 0, split, *each) for each in self._prior(truth).every_score().items()]
-        means = {key: np.mean(draws, 0) for key, draws in resampled.items()}
         against_columns = ["encoder", "grouping", "rule", "seed", "perspective", "metric", "value"]
         return Tables(
             pd.DataFrame(scores, columns=SCORE_COLUMNS),
-            pd.DataFrame(self._intervals(candidates, means)),
+            pd.DataFrame(self._intervals(candidates, resampled)),
             pd.DataFrame(against, columns=against_columns),
         )
 
@@ -106,9 +105,10 @@ class Scoring:
         return Scorer(Verdict(best_class(prior, truth.classes.positive), prior), truth, self.plan.goal)
 
     def _intervals(
-        self, candidates: Sequence[Candidate], means: dict[tuple[int, str, str], np.ndarray]
+        self, candidates: Sequence[Candidate], resampled: dict[tuple[int, str, str], dict[int, np.ndarray]]
     ) -> Iterator[dict[str, Any]]:
         goal = self.plan.goal
+        means = {key: np.mean(list(by_seed.values()), 0) for key, by_seed in resampled.items()}
         for (index, split, metric), draws in means.items():
             candidate = candidates[index]
             row: dict[str, Any] = dict(zip(("encoder", "grouping", "rule"), _name(candidate), strict=True))
@@ -127,9 +127,15 @@ class Scoring:
                 and other != index
             ]
             difference: Sequence[float] = [np.nan] * 3
+            own = resampled[index, split, metric]
+            seeds = set(own)
             if baselines:
                 baseline = max(baselines, key=lambda other: goal.sign * means[other, "validation", goal.metric][0])
-                difference = interval(draws - means[baseline, split, metric])
+                theirs = resampled[baseline, split, metric]
+                seeds &= set(theirs)
+                by_seed = np.array([own[seed][0] - theirs[seed][0] for seed in sorted(seeds)])
+                difference = interval(with_seed_noise(draws - means[baseline, split, metric], by_seed))
+            row["seeds"] = len(seeds)
             yield row | dict(zip(("difference", "difference_low", "difference_high"), difference, strict=True))
 
 

@@ -48,9 +48,6 @@ class Judge:
         fitted += [(each, each.predict(views.probabilities, self.truth.classes)) for each in map(Ensemble, RULES)]
         return [(ensemble, Scorer(verdict, self.truth, self.goal, views)) for ensemble, verdict in fitted]
 
-    def resampled(self, scorer: Scorer) -> np.ndarray:
-        return scorer.score(self.goal.metric, resamples(self.truth.items))
-
     def judge(self, trial: Trial, system: System, logits: Logits) -> Trial:
         """The trial with its best rule and, where one fine-tune serves every cluster count, its best count."""
         counts = list(system.draws[0]) if trial.setting.clusters is None else [trial.setting.clusters]
@@ -58,7 +55,9 @@ class Judge:
         for count in counts:
             setting = replace(trial.setting, clusters=count)
             for ensemble, scorer in self.ensembles(system.members(setting, 0), logits):
-                candidates.append(replace(trial, setting=setting, rule=ensemble.rule, scores=self.resampled(scorer)))
+                if self.goal.may_choose(ensemble.rule):
+                    scores = scorer.score(self.goal.metric, resamples(self.truth.items))
+                    candidates.append(replace(trial, setting=setting, rule=ensemble.rule, scores=scores))
         return best_trial(candidates, self.goal)
 
 

@@ -94,7 +94,7 @@ def test_a_wide_table_with_texts_and_traits_in_other_files(tmp_path):
     others = {"texts_path": tmp_path / "texts.csv", "traits_path": tmp_path / "people.csv"}
     corpus = read(tmp_path / "wide.tsv", annotator_columns="synthetic-*", **others)
     assert content(corpus) == content(corpus_of(TABLE))
-    assert "1 items have no text in texts.csv" in corpus.notes[0]
+    assert "no text in texts.csv, left out: 1." in corpus.notes[0]
 
 
 def test_a_hub_dataset_is_joined_from_its_splits(tmp_path):

@@ -44,7 +44,7 @@ def test_a_repeated_row_counts_once_and_a_changed_label_counts_last():
         pd.concat([TABLE.assign(label="fine")[:1], TABLE[:3], TABLE.assign(label="rude")[:1], TABLE[1:]])
     )
     np.testing.assert_array_equal(corpus.labels.value, corpus_of(changed(0, label="rude")).labels.value)
-    assert any("repeated rows" in note for note in corpus.notes)
+    assert any("Repeated rows" in note for note in corpus.notes)
     assert any("changed by their annotator" in note for note in corpus.notes)
 
 
@@ -89,11 +89,24 @@ def test_our_split_keeps_together_identical_texts_and_threads():
 def test_a_given_split_that_shares_a_text_is_reported():
     table = numbered(30).assign(split=["train", "dev", "Test"] * 10)
     table.loc[2, "text"] = "text 0"
-    assert "2 items share their text" in corpus_of(table).notes[-1]
+    assert "another given split: 2." in corpus_of(table).notes[-1]
 
 
 def test_texts_that_differ_in_spacing_alone_are_one_text():
     assert corpus_of(changed(1, text=TABLE["text"][0].replace(" ", " \xa0"))).texts == corpus_of(TABLE).texts
+
+
+def test_ignored_labels_give_no_vote():
+    assert len(corpus_of(changed(range(3), label="Skip"), ignore="skip").labels) == len(TABLE) - 3
+
+
+def test_numbered_pairs_of_annotator_and_label_columns_are_read_as_pairs():
+    slots = TABLE.assign(slot=TABLE.groupby("item").cumcount())
+    wide = slots.pivot(index=["item", "text", "split"], columns="slot", values=["annotator", "label"])
+    wide.columns = [f"{role}_{slot}" for role, slot in wide.columns]
+    got, expected = corpus_of(wide.reset_index()), corpus_of(TABLE)
+    np.testing.assert_array_equal(list(vars(got.labels).values()), list(vars(expected.labels).values()))
+    assert got.annotators.tolist() == expected.annotators.tolist()
 
 
 def test_where_keeps_only_its_rows():
@@ -111,13 +124,16 @@ def test_where_keeps_only_its_rows():
         (changed(4, label="maybe"), {"positive": "rude", "negative": "fine"}, 'row 5: label "maybe" is in neither'),
         (changed(28, label="maybe"), {}, 'row 29: label "maybe" is none of the classes'),
         (changed(4, label="rdue"), {}, 'row 5: label "rdue" is on only 1 of the training rows'),
+        (changed(range(9), label="-"), {}, 'label "-" looks like a skipped item'),
+        (TABLE.assign(label=np.resize([1, 2, 3, -99], len(TABLE))), {"ordinal": True}, "not evenly spaced"),
+        (TABLE.rename(columns={"text": "x"}).assign(comment=["unsure"] + [""] * 279), {}, '"comment" is empty for 98%'),
         (changed(4, camp="other"), {"traits": "camp"}, 'more than one "camp"'),
         (TABLE.assign(worker="w"), {}, "--set data.annotator=annotator or --set data.annotator=worker"),
         (TABLE, {"positive": "toxic"}, 'no training label is "toxic"'),
         (TABLE, {"ordinal": True}, "has no order"),
         (TABLE, {"where": {"camp": "art"}}, 'no row has "art"'),
     ],
-    ids=range(13),
+    ids=range(16),
 )
 def test_what_cannot_be_read_one_way_is_an_error_that_names_it(table, data, message):
     with pytest.raises(InputError, match=message):

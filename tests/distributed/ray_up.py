@@ -52,10 +52,12 @@ def start_node(work, address):
         "StrictModes": "no",
         "UsePAM": "no",
         "PidFile": "none",
-        "SetEnv": f"HOME={home}",
     }
     arguments = [f"-o{name}={value}" for name, value in options.items()]
-    return subprocess.Popen([*OWN_PROCESSES, "/usr/sbin/sshd", "-D", "-f", "/dev/null", *arguments])
+    # ssh takes a home from the password file alone.
+    (home / "passwd").write_text(Path("/etc/passwd").read_text().replace(":/root:", f":{home}:"))
+    moved_in = ["sh", "-c", 'mount --bind "$0" /etc/passwd && exec "$@"', home / "passwd"]
+    return subprocess.Popen([*OWN_PROCESSES, *moved_in, "/usr/sbin/sshd", "-D", "-f", "/dev/null", *arguments])
 
 
 def cluster_file(work):

@@ -1,6 +1,5 @@
 import asyncio
 import errno
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -22,7 +21,6 @@ def order(key, cost=1.0):
 def play(tmp_path, monkeypatch):
     """Runs a scene against a broker in this process, with orders "small" and "large" waiting."""
     monkeypatch.setattr(module.ray, "put", lambda value: value)
-    monkeypatch.setattr(module, "Gauge", lambda name: SimpleNamespace(set=lambda value: None))
     monkeypatch.setattr(module, "_POLL_SECONDS", 0.01)
 
     def run(scene):

@@ -6,7 +6,7 @@ from samples import BINARY, classes, labels_of
 from scipy.stats import wasserstein_distance
 from sklearn import metrics
 
-from perspray.ensembles.bootstrap import choose, interval, resamples
+from perspray.ensembles.bootstrap import choose, interval, resamples, with_seed_noise
 from perspray.ensembles.calibration import calibrate, fit_calibration, fit_threshold
 from perspray.ensembles.ensemble import fit_mean
 from perspray.ensembles.metrics import Goal, Scorer
@@ -102,6 +102,11 @@ def test_the_interval_of_a_mean_is_the_normal_one():
     mean, low, high = interval(resamples(400) @ values / 400)
     assert mean == pytest.approx(values.mean())
     assert high - low == pytest.approx(2 * 1.96 * values.std() / 20, rel=0.1)
+
+
+def test_seeds_alone_give_students_interval():
+    mean, low, high = interval(with_seed_noise(np.full(1001, 3.0), np.arange(1.0, 6)))
+    assert (mean, (high - low) / 2) == pytest.approx((3, 2.776 * np.sqrt(2.5 / 5)), rel=0.1)
 
 
 def test_the_cheaper_wins_only_within_a_standard_error():

@@ -88,3 +88,8 @@ def test_the_tables_give_the_papers_names_and_the_mean_and_deviation_over_seeds(
 def test_the_answer_follows_the_interval_of_the_difference(hostile_run, low, high, words):
     intervals = hostile_run.intervals.assign(difference_low=low, difference_high=high)
     assert answer(replace(hostile_run, intervals=intervals))[2].startswith(f"Perspectives {words} beyond noise")
+
+
+def test_one_seed_is_not_enough_to_say_that_perspectives_helped(hostile_run):
+    intervals = hostile_run.intervals.assign(difference_low=-0.2, difference_high=-0.1, seeds=1)
+    assert re.match("Perspectives may have helped.*set seeds", answer(replace(hostile_run, intervals=intervals))[2])
