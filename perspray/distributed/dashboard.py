@@ -12,17 +12,18 @@ from perspray.distributed.runtime import on_this_node
 _SECONDS_BETWEEN_SIGNS = 20
 
 
+class SweepProgress:
+    def __init__(self, text: str) -> None:
+        self.text = text
+
+    def __repr__(self) -> str:
+        return self.text
+
+
 class Dashboard:
     """Ray reads an actor's description once, at its start. So the one that shows progress is replaced often."""
 
     def __init__(self, name: str) -> None:
-        class SweepProgress:
-            def __init__(self, text: str) -> None:
-                self.text = text
-
-            def __repr__(self) -> str:
-                return self.text
-
         self._kind = ray.remote(num_cpus=0, scheduling_strategy=on_this_node())(SweepProgress)
         self._names = (f"{name}-progress-{number}" for number in count(1))
         self._gauges = [Gauge(f"perspray_{each}") for each in ("queued", "fine_tunes_an_hour", "best_score")]

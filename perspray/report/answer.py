@@ -57,7 +57,7 @@ def _verdict(run: Run) -> str:
         return "Whether perspectives help was not tested: that takes everyone and another grouping."
     best = rows.loc[(goal.sign * rows["value"]).idxmax()]
     test = run.interval(tuple(best[SYSTEM]), "test", goal.metric)
-    low, high = sorted(goal.sign * test[["difference_low", "difference_high"]])
+    low, high = sorted(round(goal.sign * test[key], 3) for key in ("difference_low", "difference_high"))
     alone = test["seeds"] < 2
     if low <= 0 <= high:
         finding = "did not help beyond noise"
