@@ -14,10 +14,14 @@ auth:
   ssh_user: ubuntu  # FILL IN
   ssh_private_key: ~/.ssh/perspray  # FILL IN: a key for this cluster alone, since the head gets a copy
 
+# Named one by one, so that no data in the checkout goes with them.
 file_mounts:
-  ~/perspray: .
-rsync_exclude: ["**/.git", "**/.venv"]
-rsync_filter: [.gitignore]
+  ~/perspray/perspray: perspray
+  ~/perspray/experiments: experiments
+  ~/perspray/pyproject.toml: pyproject.toml
+  ~/perspray/constraints.txt: constraints.txt
+  ~/perspray/README.md: README.md
+  ~/perspray/LICENSE: LICENSE
 
 setup_commands:
   - python3 -m venv ~/uv && ~/uv/bin/pip install --quiet uv

@@ -8,17 +8,9 @@ auth_mode: token
 
 provider:
   type: aws
-  region: us-east-1
+  region: us-east-1  # FILL IN
   # Terminate idle nodes: a stopped one still pays for its disk.
   cache_stopped_nodes: false
-  security_group:
-    GroupName: perspray
-    IpPermissions:
-      - IpProtocol: tcp
-        FromPort: 22
-        ToPort: 22
-        IpRanges:
-          - CidrIp: 203.0.113.1/32  # FILL IN: your own address
 
 auth:
   ssh_user: ubuntu
@@ -31,6 +23,8 @@ available_node_types:
     node_config:
       InstanceType: m6i.2xlarge
       ImageId: &image ami-00000000000000000  # FILL IN: an Ubuntu image with the NVIDIA driver, in your region
+      # Any group that Ray makes itself opens SSH to the world.
+      SecurityGroupIds: &groups [sg-00000000000000000]  # FILL IN
       MetadataOptions: &metadata {HttpTokens: required}
       BlockDeviceMappings: &disk
         - DeviceName: /dev/sda1
@@ -42,14 +36,19 @@ available_node_types:
     node_config:
       InstanceType: g5.xlarge
       ImageId: *image
+      SecurityGroupIds: *groups
       MetadataOptions: *metadata
       BlockDeviceMappings: *disk
       InstanceMarketOptions: {MarketType: spot}
 
+# Named one by one, so that no data in the checkout goes with them.
 file_mounts:
-  ~/perspray: .
-rsync_exclude: ["**/.git", "**/.venv"]
-rsync_filter: [.gitignore]
+  ~/perspray/perspray: perspray
+  ~/perspray/experiments: experiments
+  ~/perspray/pyproject.toml: pyproject.toml
+  ~/perspray/constraints.txt: constraints.txt
+  ~/perspray/README.md: README.md
+  ~/perspray/LICENSE: LICENSE
 
 setup_commands:
   - sudo apt-get update -qq && sudo apt-get install -y -qq python3-venv

@@ -52,7 +52,7 @@ def sweep(
                 sweep_on_cluster(experiment, study, cluster, out)
                 return Run.read(out)
 
-            progress.stage("Starting Ray")
+            progress.stage("Waiting for Ray")
             from perspray.distributed import engine
 
             outcome = engine.run(plan, store, progress, started)

@@ -1,6 +1,7 @@
 """One small study, run as a user runs it."""
 
 import os
+import signal
 import subprocess
 import sys
 
@@ -33,10 +34,15 @@ def start(study, out, *settings, before=()):
     options = [part for each in settings for part in ("--set", each)]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     no_gpu = os.environ | {"CUDA_VISIBLE_DEVICES": ""}
-    return subprocess.Popen(command + options, env=no_gpu, start_new_session=True, **pipes)
+    return subprocess.Popen(command + options, env=no_gpu, start_new_session=True, preexec_fn=_heed_ctrl_c, **pipes)
 
 
 def finish(process, status=0):
     out, err = process.communicate(timeout=400)
     assert process.returncode == status, err
     return out, err
+
+
+def _heed_ctrl_c():
+    """A shell's background jobs, and so their children, ignore it."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)

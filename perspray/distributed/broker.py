@@ -80,7 +80,7 @@ class Broker:
         for order in sorted(orders, key=lambda order: -order.cost):
             known = self._receipts.get(order.key)
             if need_weights and not self._store.has_weights(order.key) and (known is None or known.done()):
-                self._enqueue(replace(order, keep_weights=True), even_if_refusing=True)
+                self._enqueue(replace(order, keep_weights=True))
             elif known is None and (stored := self._store.load(order.key)) is not None:
                 self._receipts[order.key] = asyncio.Future()
                 self._receipts[order.key].set_result(_receipt(order, stored))
@@ -185,9 +185,9 @@ class Broker:
         await self.refuse(reason)
         self._changed.set()
 
-    def _enqueue(self, order: Order, even_if_refusing: bool = False) -> None:
+    def _enqueue(self, order: Order) -> None:
         self._receipts[order.key] = asyncio.Future()
-        if self._refusal and (self._closed or not even_if_refusing):
+        if self._refusal:
             return self._settle(order.key, Receipt(error=self._refusal))
         self._queue.append(order)
         self._changed.set()

@@ -23,20 +23,21 @@ class SweepProgress:
 class Dashboard:
     """Ray reads an actor's description once, at its start. So the one that shows progress is replaced often."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, metric: str) -> None:
+        self._metric = metric
         self._kind = ray.remote(num_cpus=0, scheduling_strategy=on_this_node())(SweepProgress)
         self._names = (f"{name}-progress-{number}" for number in count(1))
         self._gauges = [Gauge(f"perspray_{each}") for each in ("queued", "fine_tunes_an_hour", "best_score")]
         self._sign: Any = None
         self._text, self._started, self._shown = "", time.monotonic(), -float("inf")
 
-    def show(self, trained: int, running: int, queued: int, metric: str, best: float | None) -> None:
+    def show(self, trained: int, running: int, queued: int, best: float | None) -> None:
         now = time.monotonic()
         for gauge, value in zip(self._gauges, (queued, 3600 * trained / (now - self._started), best), strict=True):
             if value is not None:
                 gauge.set(value)
         text = f"{trained} trained, {running} running, {queued} queued"
-        text += "" if best is None else f", best {metric} {best:.4f}"
+        text += "" if best is None else f", best {self._metric} {best:.4f}"
         if text != self._text and now - self._shown > _SECONDS_BETWEEN_SIGNS:
             # The last one ends with its handle.
             self._sign = self._kind.options(name=next(self._names)).remote(text)

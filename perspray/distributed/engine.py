@@ -2,11 +2,7 @@
 
 import copy
 import tempfile
-import threading
-import time
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import ray
@@ -17,6 +13,7 @@ from perspray.distributed.reducer import reducer
 from perspray.distributed.runtime import on_this_node, ray_running
 from perspray.distributed.search import Search
 from perspray.distributed.slots import Slots, find_slots
+from perspray.distributed.supervisor import TIME_IS_UP, Supervisor
 from perspray.distributed.trainers import Trainers
 from perspray.errors import SweepError
 from perspray.report.progress import Progress
@@ -27,21 +24,18 @@ from perspray.study.plan import Plan
 from perspray.study.system import Order
 from perspray.study.trial import Logits
 
-_TICK_SECONDS = 0.2
-_TIME_IS_UP = "search.time_limit was reached"
-
 
 def run(plan: Plan, store: Store, progress: Progress, started: float) -> Outcome:
     """`started` is when the command began, by `time.time`."""
     sizes = [4 * each.encoder.parameters + 6 * len(each.tokens.ids) for each in plan.encoders.values()]
-    with ray_running(sum(sizes) + 2 * max(sizes)) as on_cluster, tempfile.TemporaryDirectory() as storage:
+    with ray_running(sum(sizes) + 2 * max(sizes)) as address, tempfile.TemporaryDirectory() as storage:
+        on_cluster = address is not None
         slots = find_slots(plan, on_cluster)
         plan = plan.on(slots.device)
-        where = "the Ray cluster" if on_cluster else "this machine"
         workers = slots.most()
-        progress.begin(plan, where, slots.processor, workers, slots.gpus(workers))
+        progress.begin(plan, address, slots.processor, workers, slots.gpus(workers))
         engine = _Engine(plan, store, slots, progress, storage, started, on_cluster)
-        with engine.supervised():
+        with engine.supervisor.at_work():
             engine.search()
             finalists = engine.repeat_over_seeds()
         candidates, index = engine.reduce(finalists)
@@ -73,72 +67,33 @@ class _Engine:
     def __init__(
         self, plan: Plan, store: Store, slots: Slots, progress: Progress, storage: str, started: float, on_cluster: bool
     ) -> None:
-        self.plan, self.store, self.slots, self.progress, self.storage = plan, store, slots, progress, storage
+        self.plan, self.store, self.slots, self.storage = plan, store, slots, storage
         materials = {name: (ray.put(each.encoder), ray.put(each.tokens)) for name, each in plan.encoders.items()}
         name = f"{plan.experiment.name}-{uuid.uuid4().hex[:4]}"
-        self._dashboard = Dashboard(name) if on_cluster else None
         options = {"name": f"{name}-broker", "num_cpus": 0, "scheduling_strategy": on_this_node()}
         self.broker = ray.remote(Broker).options(**options, max_concurrency=10_000).remote(store, materials)
-        self._trainers = Trainers(self.broker, slots, storage, plan.experiment.search.wait_for_workers)
+        trainers = Trainers(self.broker, slots, storage, plan.experiment.search.wait_for_workers)
+        dashboard = Dashboard(name, plan.goal.metric) if on_cluster else None
+        self.supervisor = Supervisor(self.broker, trainers, progress, dashboard)
         self.searching = Search(plan, store, progress.trial)
         self.trials = self.searching.trials
         self.notes: list[str] = []
         self._orders: dict[str, Order] = {}
         self._receipts: dict[str, Receipt] = {}
-        self._fault: SweepError | None = None
-        self._started, self._deadline, self._expired = started, float("inf"), False
-
-    @contextmanager
-    def supervised(self) -> Iterator[None]:
-        """Tune needs the main thread, so another one tends the trainers, the deadline and the display.
-
-        The workers are released at the end.
-        """
-        trainers, ended = self._trainers, threading.Event()
-
-        def supervise() -> None:
-            try:
-                while not ended.wait(_TICK_SECONDS):
-                    status = ray.get(self.broker.status.remote())
-                    if status.fault:
-                        raise SweepError(status.fault)
-                    trainers.tend(status)
-                    self.progress.advance(status.settled, status.worked, status.trained, status.lost)
-                    best = self.progress.best
-                    if self._dashboard:
-                        counts = status.trained, status.running, status.queued
-                        self._dashboard.show(*counts, self.plan.goal.metric, best.score if best else None)
-                    # A limit cuts a sweep short, but never to nothing.
-                    if time.time() > self._deadline and not self._expired and best:
-                        self._expired = True
-                        self.broker.refuse.remote(_TIME_IS_UP)
-            except Exception as error:
-                self._fault = error if isinstance(error, SweepError) else SweepError(f"The broker was lost: {error}")
-                self.broker.close.remote(str(self._fault))
-
-        thread = threading.Thread(target=supervise, daemon=True)
-        thread.start()
-        try:
-            yield
-        except ray.exceptions.RayError as error:
-            raise self._fault or SweepError(f"Ray failed: {error}") from None
-        finally:
-            ended.set()
-            thread.join()
-            trainers.stop()
+        self._started = started
 
     def search(self) -> None:
         experiment = self.plan.experiment
         trials = sum(map(self.plan.trials, self.plan.systems))
         self._allow(trials / (trials + (experiment.seeds - 1) * len(self.plan.systems)))
-        self.searching.run(self.broker, self.slots.most(), self.storage, lambda: self._expired or bool(self._fault))
-        self._check()
+        self.searching.run(self.broker, self.slots.most(), self.storage, self.supervisor.stopped)
+        self.supervisor.check()
         self.trials.sort(key=lambda trial: (trial.system, trial.number))
         if all(trial.error for trial in self.trials):
             reason = self.trials[0].error if self.trials else "none could start"
             raise SweepError(f"Every trial failed. The first: {reason}")
-        if self._expired:
-            self.notes.append(f"The search was cut short: {_TIME_IS_UP}.")
+        if self.supervisor.expired:
+            self.notes.append(f"The search was cut short: {TIME_IS_UP}.")
 
     def repeat_over_seeds(self) -> list[Finalist]:
         experiment, systems = self.plan.experiment, self.plan.systems
@@ -163,7 +118,7 @@ class _Engine:
 
     def reduce(self, finalists: list[Finalist]) -> tuple[list[Candidate], int]:
         """A fine-tune made again may differ in its bits, so the choice repeats until the winner has its weights."""
-        self._deadline = float("inf")
+        self.supervisor.allow_until(float("inf"))
         while True:
             logits = {key: self._receipts[key].logits for key in _keys(finalists)}
             task = reducer.options(scheduling_strategy=on_this_node())
@@ -172,7 +127,7 @@ class _Engine:
             gone = {each.key for each in candidates[index].shipped.members if not self.store.has_weights(each.key)}
             if not gone:
                 return candidates, index
-            with self.supervised():
+            with self.supervisor.at_work():
                 self._obtain([self._orders[key] for key in sorted(gone)], need_weights=True)
             if error := next(filter(None, (self._receipts[key].error for key in gone)), None):
                 raise SweepError(f"The winner's weights were not kept, and could not be made again: {error}")
@@ -183,21 +138,12 @@ class _Engine:
     def _obtain(self, orders: list[Order], **options: Any) -> None:
         self._orders |= {order.key: order for order in orders}
         self._receipts |= ray.get(self.broker.run.remote(orders, **options))
-        self._check()
+        self.supervisor.check()
 
     def _allow(self, share: float) -> None:
         """Let work go on until this share of the time limit is spent, less a little for the report."""
         if limit := self.plan.experiment.search.time_limit:
-            self._deadline = self._started + share * (limit - min(0.2 * limit, 15 + 0.02 * limit))
-            if self._expired and time.time() < self._deadline:
-                ray.get(self.broker.refuse.remote(None))
-                self._expired = False
-
-    def _check(self) -> None:
-        if fault := ray.get(self.broker.status.remote()).fault:
-            raise SweepError(fault)
-        if self._fault:
-            raise self._fault
+            self.supervisor.allow_until(self._started + share * (limit - min(0.2 * limit, 15 + 0.02 * limit)))
 
 
 def _keys(finalists: list[Finalist]) -> set[str]:

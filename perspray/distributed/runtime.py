@@ -2,20 +2,22 @@
 
 import logging
 import os
+import secrets
 import site
+import socket
 import tempfile
 import warnings
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import ray
 from ray._private import ray_constants, services, worker
-from ray._private.authentication.authentication_token_setup import ensure_token_if_auth_enabled
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from perspray.errors import SweepError
 
+_SECONDS_TO_CONNECT = 10
 _SMALLEST_OBJECT_STORE = 2**29
 _FOR_THE_DRIVER = {
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -31,18 +33,15 @@ _FOR_THE_DRIVER = {
 
 
 @contextmanager
-def ray_running(shared_bytes: int) -> Iterator[bool]:
-    """Yields whether this is a cluster that was there before. `shared_bytes` will be put in the object store."""
+def ray_running(shared_bytes: int) -> Iterator[str | None]:
+    """Yields the address of a cluster that was there before, or None. The object store must hold `shared_bytes`."""
     with _environment(_FOR_THE_DRIVER), _quiet():
         if ray.is_initialized():
-            yield True
+            yield ray.get_runtime_context().gcs_address
         elif address := cluster_address():
+            _join(address)
             try:
-                ray.init(address, log_to_driver=False, configure_logging=False)
-            except (ConnectionError, ray.exceptions.RayError) as error:
-                raise SweepError(f"The Ray cluster at {address} could not be joined: {error}") from None
-            try:
-                yield True
+                yield ray.get_runtime_context().gcs_address
             finally:
                 ray.shutdown()
         else:
@@ -55,7 +54,7 @@ def ray_running(shared_bytes: int) -> Iterator[bool]:
                         configure_logging=False,
                         object_store_memory=_SMALLEST_OBJECT_STORE + shared_bytes,
                     )
-                    yield False
+                    yield None
                 finally:
                     ray.shutdown()
 
@@ -80,19 +79,16 @@ def on_this_machine_only() -> Iterator[None]:
     Ray asks the clouds' metadata addresses where it runs, even with usage reports off, unless its home holds a
     bootstrap file. So its processes get a private home with one, and are told where the user's token is.
     """
-    ensure_token_if_auth_enabled()
-    token = Path.home() / ".ray" / "auth_token"
     with tempfile.TemporaryDirectory(prefix="perspray-") as home:
         (Path(home) / "ray_bootstrap_config.yaml").write_text("{}")
         switches = {
+            **_token_switch(),
             "HOME": home,
             "PYTHONUSERBASE": site.getuserbase(),
             "HF_HOME": os.environ.get("HF_HOME") or str(_user_cache() / "huggingface"),
             "RAY_USAGE_STATS_ENABLED": "0",
             "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
         }
-        if token.exists() and not {"RAY_AUTH_TOKEN", "RAY_AUTH_TOKEN_PATH"} & os.environ.keys():
-            switches["RAY_AUTH_TOKEN_PATH"] = str(token)
         # This process read that variable when it imported Ray.
         before, ray_constants.ENABLE_RAY_CLUSTER = ray_constants.ENABLE_RAY_CLUSTER, False
         try:
@@ -100,6 +96,33 @@ def on_this_machine_only() -> Iterator[None]:
                 yield
         finally:
             ray_constants.ENABLE_RAY_CLUSTER = before
+
+
+def _join(address: str) -> None:
+    try:
+        if "://" in address:
+            raise ConnectionError("it should be the head's host:port, as `ray start` prints it")
+        if address != "auto":
+            # Ray itself would keep trying for a quarter of an hour.
+            host, _, port = address.rpartition(":")
+            socket.create_connection((host.strip("[]"), int(port)), _SECONDS_TO_CONNECT).close()
+        ray.init(address, log_to_driver=False, configure_logging=False)
+    except (OSError, ValueError, ray.exceptions.RayError) as error:
+        raise SweepError(
+            f"The Ray cluster at {address} could not be joined ({error}). "
+            "Check RAY_ADDRESS, or set it to local to run on this machine."
+        ) from None
+
+
+def _token_switch() -> dict[str, str]:
+    """Where the user's token is. One is made if there is none, as Ray would do, but without its log line."""
+    if {"RAY_AUTH_TOKEN", "RAY_AUTH_TOKEN_PATH"} & os.environ.keys():
+        return {}
+    token = Path.home() / ".ray" / "auth_token"
+    token.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with suppress(FileExistsError), os.fdopen(os.open(token, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as file:
+        file.write(secrets.token_hex(32))
+    return {"RAY_AUTH_TOKEN_PATH": str(token)}
 
 
 def _user_cache() -> Path:

@@ -2,7 +2,8 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -65,18 +66,14 @@ class Search:
         del self._running[trial.system, trial.number]
         trial = replace(trial, finished=time.monotonic() - self._started)
         self.trials.append(trial)
-        own = [each for each in self.trials if each.system == trial.system]
-        # The leader can change to the best trial of any cluster count, as the standard error's anchor moves.
-        counts = {each.setting.clusters for each in own if not each.error}
-        leaders = [
-            best_trial([each for each in own if each.setting.clusters == count and not each.error], self._plan.goal)
-            for count in counts
-        ]
-        others = [each for each in self.trials if each.system != trial.system]
+        # A later trial can make the best of any cluster count its system's best.
+        rivals = defaultdict(list)
+        for each in (each for each in self.trials if not each.error):
+            rivals[each.system, each.setting.clusters].append(each)
+        leaders = [best_trial(group, self._plan.goal) for group in rivals.values()]
         wanted = self._keys([*leaders, *self._running.values()]) | self._inherited
-        if spent := self._keys(own) - wanted:
-            self._store.drop_weights(spent - self._keys(filter(None, map(self.best, {each.system for each in others}))))
+        self._store.drop_weights(self._keys(each for each in self.trials if each.system == trial.system) - wanted)
         self._on_trial(trial)
 
-    def _keys(self, trials: Any) -> set[str]:
+    def _keys(self, trials: Iterable[Trial]) -> set[str]:
         return {order.key for each in trials for order in self._plan.systems[each.system].orders(each.setting, 0)}

@@ -45,13 +45,14 @@ class Progress:
         self._console.print(safe(text))
         self._last_line = time.monotonic()
 
-    def begin(self, plan: Plan, where: str, processor: str, workers: int, gpus: float) -> None:
+    def begin(self, plan: Plan, cluster: str | None, processor: str, workers: int, gpus: float) -> None:
         self._plan, corpus, device = plan, plan.corpus, plan.systems[0].device
         self._trials = sum(map(plan.trials, plan.systems))
         for system in plan.systems:
             costs = [sum(task.cost for task in tasks) for tasks in system.tasks[0].values()]
             self._work += sum(costs) / len(costs) * (plan.trials(system) + plan.experiment.seeds - 1)
-        reach = " To use a cluster, run this on its head, or set RAY_ADDRESS." * (where == "this machine")
+        where = f"the Ray cluster at {cluster}" if cluster else "this machine"
+        reach = " To use a cluster, give --cluster, or run this on its head." * (not cluster)
         means = f"{counted(round(gpus), 'GPU')}, {counted(workers, 'worker')}, {processor}, {device.precision}"
         self.line(f"Running on {where}: {means}.{reach}")
         kind = "Synthetic corpus" if plan.experiment.is_synthetic else "Corpus"
@@ -92,7 +93,7 @@ class Progress:
         if not trial.error and (not self.best or goal.sign * (trial.score - self.best.score) > 0):
             self.best = trial
         name = f"{system.encoder}, " * (len(self._plan.encoders) > 1) + system.grouping
-        result = f"failed: {trial.error}" if trial.error else f"{trial.score:.4f}"
+        result = f"failed: {trial.error.rstrip('.')}" if trial.error else f"{trial.score:.4f}"
         tail = "" if self._console.is_terminal else f"{self._best_so_far()}{self._left}"
         self.line(f"[{self._ended:.0f}/{self._trials:.0f}] {name}, {trial.setting}: {result}{tail}")
 

@@ -5,6 +5,7 @@ import ray
 import yaml
 from botocore.session import get_session
 from botocore.validate import ParamValidator
+from ray.autoscaler._private.aws import config as aws
 from ray.autoscaler._private.util import prepare_config, validate_config
 
 ROOT = Path(__file__).parents[2]
@@ -29,8 +30,14 @@ def test_a_cluster_file_is_valid_and_ray_reads_each_key_of_its_provider(name):
 def test_ec2_knows_every_key_that_the_aws_file_sends_it():
     config, ec2 = load("cluster.yaml"), get_session().get_service_model("ec2")
     nodes = [each["node_config"] for each in config["available_node_types"].values()]
-    calls = [("RunInstances", node | {"MinCount": 1, "MaxCount": 1}) for node in nodes]
-    for operation, parameters in [*calls, ("AuthorizeSecurityGroupIngress", config["provider"]["security_group"])]:
-        report = ParamValidator().validate(parameters, ec2.operation_model(operation).input_shape)
+    for node in nodes:
+        call = node | {"MinCount": 1, "MaxCount": 1}
+        report = ParamValidator().validate(call, ec2.operation_model("RunInstances").input_shape)
         assert not report.has_errors(), report.generate_report()
     assert {node["InstanceType"] for node in nodes} <= set(ec2.shape_for("InstanceType").enum)
+
+
+def test_ray_makes_no_security_group_of_its_own_which_would_open_ssh_to_all(monkeypatch):
+    monkeypatch.setattr(aws, "_upsert_security_groups", lambda *_: pytest.fail("Ray would make a group"))
+    types = aws._configure_security_group(load("cluster.yaml"))["available_node_types"]
+    assert all(each["node_config"]["SecurityGroupIds"] for each in types.values())

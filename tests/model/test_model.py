@@ -45,11 +45,13 @@ def test_the_model_holds_no_pickle_annotator_or_text(hostile_run):
     assert not any(secret in path.read_bytes() for path in files for secret in (b"synthetic-", b"you fool", b"/tmp"))
 
 
-def test_perspectives_disagree_on_a_topic_and_agree_on_an_insult(hostile_run):
+def test_perspectives_disagree_more_on_a_topic_than_on_an_insult(hostile_run, held_out):
     model = perspray.load(hostile_run.folder)
     texts = [(text + EXTRA, "the weather") for text in ("Let us discuss the pizza today.", "the traffic, you fool.")]
     table = model.predict_table([*texts, ("zebra quagga", "")])
-    assert table["disagreement"][0] > 0.3 > table["disagreement"][1]
+    gaps = model.predict_table(zip(held_out["text"], held_out["context"], strict=True))["disagreement"].to_numpy()
+    insult = held_out["text"].str.contains(",").to_numpy()
+    assert gaps[~insult].mean() > gaps[insult].mean() + 0.1
     assert len(table.filter(like="[").columns) == len(model.perspectives) > 1
     assert model.predict(texts) == table["label"][:2].tolist()
     np.testing.assert_allclose(model.predict_proba([*texts, "zebra quagga"]).sum(1), 1)

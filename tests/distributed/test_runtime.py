@@ -1,0 +1,27 @@
+import os
+import socket
+
+import pytest
+
+from perspray.distributed.runtime import on_this_machine_only, ray_running
+from perspray.errors import SweepError
+
+
+def test_a_cluster_that_is_not_there_is_named_at_once(monkeypatch):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("RAY_ADDRESS", f"127.0.0.1:{closed.getsockname()[1]}")
+        with pytest.raises(SweepError, match=r"could not be joined.*RAY_ADDRESS"), ray_running(0):
+            pass
+
+
+def test_the_private_home_leaves_the_users_own_with_a_private_token_and_nothing_else(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    for name in "RAY_AUTH_TOKEN", "RAY_AUTH_TOKEN_PATH":
+        monkeypatch.delenv(name, raising=False)
+    before, token = dict(os.environ), tmp_path / ".ray/auth_token"
+    with on_this_machine_only():
+        assert os.environ["HOME"] != str(tmp_path) and os.environ["RAY_AUTH_TOKEN_PATH"] == str(token)
+    assert dict(os.environ) == before
+    assert [path for path in tmp_path.rglob("*") if path.is_file()] == [token]
+    assert token.stat().st_mode & 0o077 == 0
