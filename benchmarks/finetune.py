@@ -10,6 +10,7 @@ import math
 import multiprocessing
 import resource
 import statistics
+import sys
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -130,10 +131,8 @@ def measure(side: str, work: Work) -> tuple[float, float]:
     torch.set_num_threads(work.threads)
     train, option = SIDES[side]
     if option is False:
-        # Padded to the full length, every batch costs the same, and two are enough.
-        work = replace(
-            work, texts=work.texts[: 2 * BATCH], pairs=work.pairs[: 2 * BATCH], labels=work.labels[: 2 * BATCH]
-        )
+        # Padded to the full length, every batch costs the same, and one is enough.
+        work = replace(work, texts=work.texts[:BATCH], pairs=work.pairs[:BATCH], labels=work.labels[:BATCH])
     ends = train(work, option)
     steps = math.ceil(len(work.labels) / BATCH)
     host = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
@@ -178,6 +177,7 @@ def main() -> None:
         for side in sides:
             with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
                 results[side].append(process.submit(measure, side, work).result())
+            print(f"round {number + 1}, {side}: {results[side][-1][0]:.2f} items/s", file=sys.stderr)
 
     peers = [side for side in sides if side.startswith("Trainer")]
     print(f"{'':30}{'items/s':>9}{'peak GB':>9}" + "".join(f"{'x ' + peer:>32}" for peer in peers))

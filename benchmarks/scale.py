@@ -7,7 +7,6 @@ python benchmarks/scale.py predict MODEL   predicting 10,000 rows, and a million
 python benchmarks/scale.py queue FILE      writes a moderation queue to sweep, and times nothing
 """
 
-import os
 import subprocess
 import sys
 import tempfile
@@ -16,6 +15,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import psutil
 
 from perspray.demo import TOPICS
 
@@ -51,11 +51,15 @@ def queue() -> pd.DataFrame:
 
 def timed(title: str, *arguments: object) -> None:
     started = time.perf_counter()
-    process = subprocess.Popen([sys.executable, "-m", "perspray", *map(str, arguments)], stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
+    process = psutil.Popen([sys.executable, "-m", "perspray", *map(str, arguments)], stdout=subprocess.DEVNULL)
+    # Sampled, since the kernel's own peak for a child starts at its parent's.
+    peak = 0
+    while process.poll() is None:
+        peak = max(peak, process.memory_info().rss)
+        time.sleep(0.05)
+    if process.returncode:
         sys.exit(f"{title} failed")
-    print(f"{title}: {time.perf_counter() - started:.1f} s, {usage.ru_maxrss / 2**20:.2f} GB")
+    print(f"{title}: {time.perf_counter() - started:.1f} s, {peak / 1e9:.2f} GB")
 
 
 def reduce_500() -> None:
