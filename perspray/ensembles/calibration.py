@@ -59,10 +59,9 @@ def fit_threshold(scores: np.ndarray, gold: np.ndarray, positive: int, goal: Goa
     elif goal.metric == "precision_at_recall":
         cut = np.argmax(precision * (recall >= goal.recall))
     else:
-        falling = np.sort(scores)[::-1]
-        both = np.stack([1 - falling, falling], 1)
-        smooth = calibrate(both, *fit_calibration(np.stack([1 - scores, scores], 1), np.eye(2)[gold]))[:, 1]
-        called = np.searchsorted(-falling, -thresholds, side="right")
+        both, falling = np.stack([1 - scores, scores], 1), np.argsort(-scores)
+        smooth = calibrate(both[falling], *fit_calibration(both, np.eye(2)[gold]))[:, 1]
+        called = np.searchsorted(-scores[falling], -thresholds, side="right")
         cut = np.argmax(_expected(goal.metric, smooth.cumsum()[called - 1], called, smooth.sum(), len(gold)))
     return float(thresholds[cut : cut + 2].mean())
 

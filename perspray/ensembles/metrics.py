@@ -118,7 +118,10 @@ class Scorer:
 
 def by_class(labels: np.ndarray, gold: np.ndarray, classes: int, weights: np.ndarray) -> dict[str, np.ndarray]:
     """Precision, recall and F1, each [weightings, classes]; 0 where there is nothing to divide by."""
-    hits, said, true = _counts(labels, gold, classes, weights)
+    return _rates(*_counts(labels, gold, classes, weights))
+
+
+def _rates(hits: np.ndarray, said: np.ndarray, true: np.ndarray) -> dict[str, np.ndarray]:
     return {"precision": _ratio(hits, said), "recall": _ratio(hits, true), "f1": _ratio(2 * hits, said + true)}
 
 
@@ -136,8 +139,8 @@ def curve(
 
 def _macro(name: str, labels: np.ndarray, gold: np.ndarray, classes: int, weights: np.ndarray) -> np.ndarray:
     """The mean over the classes that occur or are predicted, as in scikit-learn."""
-    _, said, true = _counts(labels, gold, classes, weights)
-    return _ratio(by_class(labels, gold, classes, weights)[name].sum(1), (said + true > 0).sum(1))
+    hits, said, true = _counts(labels, gold, classes, weights)
+    return _ratio(_rates(hits, said, true)[name].sum(1), (said + true > 0).sum(1))
 
 
 def _counts(labels: np.ndarray, gold: np.ndarray, classes: int, weights: np.ndarray) -> list[np.ndarray]:
