@@ -3,7 +3,7 @@
 import numpy as np
 
 from perspray.ensembles.metrics import Goal, curve
-from perspray.ensembles.rules import softmax
+from perspray.ensembles.rules import class_by_class, softmax
 from perspray.perspectives.majority import NO_LABEL
 
 _RIDGE = 0.05
@@ -19,26 +19,26 @@ def fit_calibration(probabilities: np.ndarray, shares: np.ndarray) -> tuple[floa
     logs = _centred_logs(probabilities)
     centre = logs.mean(0)
     spread = max(float((logs - centre).std()), 1e-6)
-    items, classes = logs.shape
-    # [items, classes, parameters]
-    features = np.concatenate([((logs - centre) / spread)[..., None], np.tile(np.eye(classes), (items, 1, 1))], 2)
+    inputs, shares, classes = (logs - centre) / spread, class_by_class(shares), logs.shape[1]
 
-    def loss(parameters: np.ndarray) -> float:
-        log_p = np.log(np.maximum(softmax(features @ parameters), 1e-300))
-        return float(-(shares * log_p).sum() + _RIDGE / 2 * parameters @ parameters)
+    def fit(parameters: np.ndarray) -> tuple[np.ndarray, float]:
+        p = softmax(parameters[0] * inputs + parameters[1:])
+        return p, float(-(shares * np.log(np.maximum(p, 1e-300))).sum() + _RIDGE / 2 * parameters @ parameters)
 
     parameters = np.zeros(1 + classes)
+    p, loss = fit(parameters)
     for _ in range(_NEWTON_STEPS):
-        p = softmax(features @ parameters)
-        centred = (features - np.einsum("ic,icp->ip", p, features)[:, None]).reshape(-1, 1 + classes)
-        gradient = np.einsum("ic,icp->p", p - shares, features) + _RIDGE * parameters
-        step = np.linalg.solve(centred.T @ (centred * p.reshape(-1, 1)) + _RIDGE * np.eye(1 + classes), gradient)
+        gradient = np.r_[((p - shares) * inputs).sum(), (p - shares).sum(0)] + _RIDGE * parameters
+        centred = inputs - (p * inputs).sum(1, keepdims=True)
+        hessian = np.empty((1 + classes, 1 + classes))
+        hessian[0] = hessian[:, 0] = np.r_[(p * centred**2).sum(), (p * centred).sum(0)]
+        hessian[1:, 1:] = np.diag(p.sum(0)) - p.T @ p
+        step = np.linalg.solve(hessian + _RIDGE * np.eye(1 + classes), gradient)
         if step @ gradient < 1e-9:
             break
-        before = loss(parameters)
-        while loss(parameters - step) > before and np.abs(step).max() > 1e-9:
+        while (tried := fit(parameters - step))[1] > loss and np.abs(step).max() > 1e-9:
             step /= 2
-        parameters = parameters - step
+        parameters, (p, loss) = parameters - step, tried
     scale = float(parameters[0]) / spread
     return scale, (parameters[1:] - scale * centre).tolist()
 
@@ -80,5 +80,5 @@ def _expected(metric: str, hits: np.ndarray, called: np.ndarray, positives: floa
 
 
 def _centred_logs(probabilities: np.ndarray) -> np.ndarray:
-    logs = np.log(np.maximum(probabilities, 1e-12))
+    logs = np.log(np.maximum(class_by_class(probabilities), 1e-12))
     return logs - logs.mean(1, keepdims=True)

@@ -58,7 +58,7 @@ class Scorer:
         return {name: self.score(name, resamples(self.truth.items)) for name in names if name in self._names()}
 
     def score(self, metric: str, weights: np.ndarray) -> np.ndarray:
-        """`weights` [weightings, items] to [weightings]."""
+        """`weights` [weightings, items], each with a mean of 1, to [weightings]."""
         truth, (labels, probabilities) = self.truth, self.verdict
         positive = truth.classes.positive
         if metric in _OF_RANKING:
@@ -81,10 +81,10 @@ class Scorer:
             case "annotator_error" | "annotator_distance":
                 misses = np.abs(self.annotator_labels - truth.labels.value)
                 misses = misses > 0 if metric == "annotator_error" else misses
-                by_item = np.bincount(truth.labels.item, misses, truth.items) / truth.votes.sum(1)
+                by_item = np.bincount(truth.labels.item, misses, truth.items) / np.bincount(truth.labels.item)
             case _:
                 raise ValueError(f"no metric is named {metric}")
-        return weights @ by_item / weights.sum(1)
+        return weights @ by_item / truth.items
 
     @cached_property
     def annotator_labels(self) -> np.ndarray:
@@ -144,9 +144,10 @@ def _macro(name: str, labels: np.ndarray, gold: np.ndarray, classes: int, weight
 
 
 def _counts(labels: np.ndarray, gold: np.ndarray, classes: int, weights: np.ndarray) -> list[np.ndarray]:
-    true = gold[:, None] == np.arange(classes)
-    said = (labels[:, None] == np.arange(classes)) & (gold != NO_LABEL)[:, None]
-    return np.split(weights @ np.hstack([said & true, said, true], dtype=weights.dtype), 3, 1)
+    true = np.arange(classes)[:, None] == gold
+    said = (np.arange(classes)[:, None] == labels) & (gold != NO_LABEL)
+    counts = weights @ np.vstack([said & true, said, true], dtype=weights.dtype).T
+    return [counts[:, start : start + classes] for start in range(0, 3 * classes, classes)]
 
 
 def _ratio(above: np.ndarray, below: np.ndarray) -> np.ndarray:

@@ -16,18 +16,27 @@ class Verdict(NamedTuple):
     probabilities: np.ndarray
 
 
+def class_by_class(values: np.ndarray) -> np.ndarray:
+    """The same [..., classes], with each class in one piece of memory: NumPy is slow along a short last axis."""
+    return np.moveaxis(np.ascontiguousarray(np.moveaxis(values, -1, 0), np.float64), 0, -1)
+
+
 def softmax(logits: np.ndarray) -> np.ndarray:
-    exponentials = np.exp(logits.astype(np.float64) - logits.max(-1, keepdims=True))
+    logits = class_by_class(logits)
+    exponentials = np.exp(logits - logits.max(-1, keepdims=True))
     return exponentials / exponentials.sum(-1, keepdims=True)
 
 
 def best_class(scores: np.ndarray, positive: int) -> np.ndarray:
     """[..., classes] to [...]."""
-    return np.where(scores[..., positive] >= scores.max(-1), positive, scores.argmax(-1))
+    others = 1 - positive if scores.shape[-1] == 2 else scores.argmax(-1)
+    return np.where(scores[..., positive] >= class_by_class(scores).max(-1), positive, others)
 
 
 def confidence(probabilities: np.ndarray) -> np.ndarray:
     """The gap between the two highest probabilities, [..., classes] to [...]."""
+    if probabilities.shape[-1] == 2:
+        return np.abs(probabilities[..., 1] - probabilities[..., 0])
     ordered = np.sort(probabilities, -1)
     return ordered[..., -1] - ordered[..., -2]
 
@@ -70,7 +79,7 @@ RULES: dict[str, Callable[[np.ndarray, int], Verdict]] = {
 
 
 def _ballots(probabilities: np.ndarray, positive: int) -> np.ndarray:
-    return best_class(probabilities, positive)[..., None] == np.arange(probabilities.shape[-1])
+    return np.moveaxis(np.equal.outer(np.arange(probabilities.shape[-1]), best_class(probabilities, positive)), 0, -1)
 
 
 def _as_its_voters_see_it(labels: np.ndarray, ballots: np.ndarray, probabilities: np.ndarray) -> Verdict:

@@ -1,12 +1,12 @@
 """The labels of one split, and what is predicted about them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
 from perspray.corpus.corpus import Classes, Corpus, Labels
-from perspray.ensembles.rules import Verdict, best_class
+from perspray.ensembles.rules import Verdict, best_class, class_by_class
 from perspray.perspectives.majority import majority
 
 
@@ -18,6 +18,7 @@ class Truth:
     items: int
     annotators: int
     classes: Classes
+    _groups: dict[bytes, tuple[np.ndarray, np.ndarray]] = field(default_factory=dict, init=False, compare=False)
 
     @classmethod
     def of(cls, corpus: Corpus, split: str) -> "Truth":
@@ -31,7 +32,7 @@ class Truth:
 
     @cached_property
     def shares(self) -> np.ndarray:
-        return self.votes / self.votes.sum(1, keepdims=True)
+        return class_by_class(self.votes / self.votes.sum(1, keepdims=True))
 
     @cached_property
     def gold(self) -> np.ndarray:
@@ -39,10 +40,18 @@ class Truth:
 
     def gold_of(self, annotators: np.ndarray | None) -> np.ndarray:
         """A perspective's own majority."""
-        if annotators is None:
-            return self.gold
-        own = self.labels[np.isin(self.labels.annotator, annotators)]
-        return majority(own.votes(self.items, len(self.classes)), self.classes)
+        return self.gold if annotators is None else self._group(annotators)[1]
+
+    def given_by(self, annotators: np.ndarray) -> np.ndarray:
+        """Where a perspective's own labels stand among `labels`."""
+        return self._group(annotators)[0]
+
+    def _group(self, annotators: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Remembered, since every rule and seed asks about the same few."""
+        if (key := annotators.astype(np.int64).tobytes()) not in self._groups:
+            own = np.flatnonzero(np.isin(self.labels.annotator, annotators))
+            self._groups[key] = own, majority(self.labels[own].votes(self.items, len(self.classes)), self.classes)
+        return self._groups[key]
 
 
 @dataclass(frozen=True)
@@ -55,14 +64,15 @@ class Views:
     def annotator_labels(self, truth: Truth, verdict: Verdict) -> np.ndarray:
         """For each of `truth.labels`, the class that its annotator's perspectives favour; with none, the verdict."""
         labels = truth.labels
-        sums = np.zeros((len(labels), len(truth.classes)))
+        sums = np.zeros((len(truth.classes), len(labels)))
         for probabilities, annotators in zip(self.probabilities, self.annotators, strict=True):
             if annotators is not None:
-                own = np.isin(labels.annotator, annotators)
-                sums[own] += probabilities[labels.item[own]]
-        alone = ~sums.any(1)
-        sums[alone] = verdict.probabilities[labels.item[alone]]
-        return likeliest(sums / sums.sum(1, keepdims=True), truth.classes)
+                own = truth.given_by(annotators)
+                for total, of_class in zip(sums, probabilities.T, strict=True):
+                    total[own] += of_class[labels.item[own]]
+        alone = np.flatnonzero(~sums.any(0))
+        sums[:, alone] = verdict.probabilities[labels.item[alone]].T
+        return likeliest((sums / sums.sum(0)).T, truth.classes)
 
 
 def likeliest(probabilities: np.ndarray, classes: Classes) -> np.ndarray:

@@ -1,6 +1,6 @@
 """Judging one setting of a system on validation."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -41,23 +41,24 @@ class Judge:
     places: np.ndarray
     goal: Goal
 
-    def ensembles(self, members: Sequence[Member], logits: Logits) -> list[tuple[Ensemble, Scorer]]:
-        """Every rule on these members. What was fitted on validation is scored cross-fitted."""
+    def ensembles(
+        self, members: Sequence[Member], logits: Logits, rules: Iterable[str] = RULES
+    ) -> list[tuple[Ensemble, Scorer]]:
+        """`mean` and the papers' `rules` on these members. What was fitted on validation is scored cross-fitted."""
         views = views_of(members, logits, self.places)
         fitted = [fit_mean("mean", views.probabilities, self.truth, self.goal)]
-        fitted += [(each, each.predict(views.probabilities, self.truth.classes)) for each in map(Ensemble, RULES)]
+        fitted += [(each, each.predict(views.probabilities, self.truth.classes)) for each in map(Ensemble, rules)]
         return [(ensemble, Scorer(verdict, self.truth, self.goal, views)) for ensemble, verdict in fitted]
 
     def judge(self, trial: Trial, system: System, logits: Logits) -> Trial:
         """The trial with its best rule and, where one fine-tune serves every cluster count, its best count."""
         counts = list(system.draws[0]) if trial.setting.clusters is None else [trial.setting.clusters]
-        candidates = []
+        rules, candidates = list(filter(self.goal.may_choose, RULES)), []
         for count in counts:
             setting = replace(trial.setting, clusters=count)
-            for ensemble, scorer in self.ensembles(system.members(setting, 0), logits):
-                if self.goal.may_choose(ensemble.rule):
-                    scores = scorer.score(self.goal.metric, resamples(self.truth.items))
-                    candidates.append(replace(trial, setting=setting, rule=ensemble.rule, scores=scores))
+            for ensemble, scorer in self.ensembles(system.members(setting, 0), logits, rules):
+                scores = scorer.score(self.goal.metric, resamples(self.truth.items))
+                candidates.append(replace(trial, setting=setting, rule=ensemble.rule, scores=scores))
         return best_trial(candidates, self.goal)
 
 
