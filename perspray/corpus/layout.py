@@ -61,15 +61,12 @@ def to_long(table: pd.DataFrame, data: Data, notes: list[str]) -> tuple[pd.DataF
 
 
 def _annotator_column(table: pd.DataFrame, data: Data, source: str) -> str:
-    try:
-        return columns.require(table, "annotator", data.annotator, source)
-    except InputError as error:
-        if data.annotator or "could be any" in str(error):
-            raise
-        hint = "If each annotator has a column, list those: --set 'data.annotator_columns=[A, B]'"
-        if any(cell.startswith(('{"', '[{"')) for cell in table.iloc[0]):
-            hint = "Its annotations look nested: export them with one label a row, as CSV"
-        raise InputError(f"{error}. {hint}") from None
+    if column := columns.find(table, "annotator", data.annotator, source):
+        return column
+    hint = "If each annotator has a column, list those: --set 'data.annotator_columns=[A, B]'"
+    if any(cell.startswith(('{"', '[{"')) for cell in table.iloc[0]):
+        hint = "Its annotations look nested: export them with one label a row, as CSV"
+    raise InputError(f"{columns.absent(table, 'annotator', source)}. {hint}")
 
 
 def annotator_columns(names: list[str], data: Data, source: str) -> list[str]:
