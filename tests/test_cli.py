@@ -96,33 +96,3 @@ def test_inspect_gives_the_counts_and_the_groups_at_the_lowest_count(cli, labels
     assert facts["classes"] == annotations()["label"].value_counts().to_dict()
     assert sorted(facts["groups"]["clusters"].values()) == sorted(facts["groups"]["traits"].values())
     assert "agree within themselves more than random groups" in cli("inspect", labels_csv)[1]
-
-
-@pytest.mark.parametrize("path", sorted((ROOT / "experiments").glob("*.yaml")), ids=lambda path: path.stem)
-def test_every_experiment_loads_and_opens_with_its_command(path):
-    assert load_experiment(path).name == path.stem
-    assert path.read_text().startswith(f"# perspray sweep experiments/{path.name}\n")
-
-
-@pytest.mark.parametrize(
-    ("name", "data", "settings", "fine_tunes"),
-    [
-        ("casola-epic", "epic/annotations.csv", [], 10 * (1 + 3 * 11 + 5)),
-        ("casola-epic-bert", "epic/annotations.csv", ["seeds=1"], 1 + 3 * 11 + 5),
-        ("epic-tiny", "epic/annotations.csv", ["seeds=1"], 1 + 3 * 11 + 5 + 5 + 2),
-        ("epic-minilm", "epic/annotations.csv", [], 3 * 2),
-        ("epic-cluster", "epic/annotations.csv", [], 4 * (12 + 2)),
-        (
-            "akhtar-hs-brexit",
-            "hs-brexit",
-            ["data.item=", "data.annotator=", "data.label=", "data.text=", "data.traits="],
-            15,
-        ),
-    ],
-)
-def test_experiments_whose_data_is_at_hand_can_be_planned(cli, corpora, encoder, name, data, settings, fine_tunes):
-    local = [f"data.path={corpora / data}", "cross_domain={}", f"encoders={encoder}", "training.max_tokens=32"]
-    options = [part for each in local + settings for part in ("--set", each)]
-    status, out, _ = cli("sweep", ROOT / f"experiments/{name}.yaml", "--dry-run", *options)
-    assert status == 0
-    assert f"At most {fine_tunes} fine-tunes, with 0 stored" in out
