@@ -190,7 +190,7 @@ class Training(Section):
 
 class Search(Section):
     trials: Count = 6
-    parallel: Count = 4
+    parallel: Count | None = None
     metric: Metric = "cross_entropy"
     precision: Share = 0.9
     recall: Share = 0.9

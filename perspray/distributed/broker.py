@@ -33,7 +33,10 @@ class Receipt:
 
 @dataclass
 class Status:
-    """`settled` is the cost of all that was asked for and is done; `worked` is the part of it that took training."""
+    """`settled` is the cost of all that was asked for and is done; `worked` is the part of it that took training.
+
+    `busy_seconds` is summed over the fine-tunes. `working_seconds` runs from the first's start to the last's end.
+    """
 
     queued: int = 0
     running: int = 0
@@ -43,6 +46,7 @@ class Status:
     settled: float = 0.0
     worked: float = 0.0
     busy_seconds: float = 0.0
+    working_seconds: float = 0.0
     first_step: float | None = None
     fault: str | None = None
     nodes: set[str] = field(default_factory=set)
@@ -70,13 +74,16 @@ class Broker:
         self._changed = asyncio.Event()
         self._status = Status()
         self._refusal: str | None = None
-        self._closed = False
+        self._first_taken: float | None = None
 
     def __repr__(self) -> str:
         return f"fine-tunes of {self._store.folder.parent.name}"
 
-    async def run(self, orders: list[Order], need_weights: bool = False) -> dict[str, Receipt]:
-        """Wait for these fine-tunes. With `need_weights`, one whose weights are gone is made again."""
+    async def order(self, orders: list[Order], need_weights: bool = False) -> int:
+        """Queue those that are new, the longest first, and give the queue's length.
+
+        With `need_weights`, one whose weights are gone is made again.
+        """
         for order in sorted(orders, key=lambda order: -order.cost):
             known = self._receipts.get(order.key)
             if need_weights and not self._store.has_weights(order.key) and (known is None or known.done()):
@@ -87,13 +94,23 @@ class Broker:
                 self._status.reused += 1
             elif known is None:
                 self._enqueue(order)
+        return len(self._queue)
+
+    async def run(self, orders: list[Order], need_weights: bool = False) -> dict[str, Receipt]:
+        """Order these fine-tunes and wait for them, counting each towards the sweep's progress."""
 
         async def settled(order: Order) -> tuple[str, Receipt]:
-            receipt = await asyncio.shield(self._receipts[order.key])
+            receipt = await asyncio.shield(futures[order.key])
             self._status.settled += order.cost
             return order.key, receipt
 
+        await self.order(orders, need_weights)
+        futures = {order.key: self._receipts[order.key] for order in orders}
         return dict(await asyncio.gather(*map(settled, orders)))
+
+    async def receipts(self, keys: list[str]) -> dict[str, Receipt]:
+        """Wait for fine-tunes that have been ordered."""
+        return {key: await asyncio.shield(self._receipts[key]) for key in keys}
 
     async def take(self, worker: Worker) -> tuple[Order, Any, Any] | bool:
         """An order with its encoder and tokens; or True to ask again, or False to leave."""
@@ -101,7 +118,7 @@ class Broker:
         self._last_busy.setdefault(trainer, time.monotonic())
         # A worker that asks while it holds a lease has been restarted.
         self._release(worker)
-        if not (self._queue or self._closed or trainer in self._retired):
+        if not (self._queue or trainer in self._retired):
             self._changed.clear()
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(self._changed.wait(), _POLL_SECONDS)
@@ -109,11 +126,12 @@ class Broker:
         # A trainer holds its slots until its last worker ends, so they leave together.
         if not (self._queue or busy) and time.monotonic() - self._last_busy[trainer] > IDLE_SECONDS:
             self._retired.add(trainer)
-        if self._closed or trainer in self._retired:
+        if trainer in self._retired:
             return False
         if not self._queue:
             return True
         order = self._queue.popleft()
+        self._first_taken = self._first_taken or time.monotonic()
         self._leases[worker] = _Lease(order, time.monotonic())
         return order, *self._materials[order.encoder]
 
@@ -150,6 +168,7 @@ class Broker:
             self._status.busy_seconds += result.seconds if isinstance(result, FineTune) else 0
         self._leases.pop(worker, None)
         self._last_busy[worker[0]] = time.monotonic()
+        self._status.working_seconds = time.monotonic() - (self._first_taken or 0)
         self._status.worked += lease.order.cost
         self._settle(key, receipt)
 
@@ -172,18 +191,19 @@ class Broker:
         self._changed.set()
 
     async def refuse(self, reason: str | None) -> None:
-        """Fail whatever is unfinished, and whatever is asked for from now on and is not stored. None ends that."""
-        self._refusal = reason
-        if reason:
+        """Fail whatever is unfinished, and whatever is asked for from now on and is not stored.
+
+        None ends that, and what was refused may be ordered again.
+        """
+        before, self._refusal = self._refusal, reason
+        if before and not reason:
+            for key in [key for key, each in self._receipts.items() if each.done() and each.result().error == before]:
+                del self._receipts[key]
+        elif reason:
             self._queue.clear()
             self._leases.clear()
             for key in [key for key, future in self._receipts.items() if not future.done()]:
                 self._settle(key, Receipt(error=reason))
-
-    async def close(self, reason: str) -> None:
-        self._closed = True
-        await self.refuse(reason)
-        self._changed.set()
 
     def _enqueue(self, order: Order) -> None:
         self._receipts[order.key] = asyncio.Future()

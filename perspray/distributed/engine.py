@@ -51,6 +51,7 @@ def run(plan: Plan, store: Store, progress: Progress, started: float) -> Outcome
         reused=status.reused,
         startup=status.first_step and status.first_step - started,
         worker_seconds=status.busy_seconds,
+        working_seconds=status.working_seconds,
         gpu_hours=slots.gpus(status.busy_seconds) / 3600,
         hardware={
             "processor": slots.processor,
@@ -75,7 +76,7 @@ class _Engine:
         trainers = Trainers(self.broker, slots, storage, plan.experiment.search.wait_for_workers)
         dashboard = Dashboard(name, plan.goal.metric) if on_cluster else None
         self.supervisor = Supervisor(self.broker, trainers, progress, dashboard)
-        self.searching = Search(plan, store, progress.trial)
+        self.searching = Search(plan, store, progress.trial, self.supervisor.stopped)
         self.trials = self.searching.trials
         self.notes: list[str] = []
         self._orders: dict[str, Order] = {}
@@ -86,7 +87,7 @@ class _Engine:
         experiment = self.plan.experiment
         trials = sum(map(self.plan.trials, self.plan.systems))
         self._allow(trials / (trials + (experiment.seeds - 1) * len(self.plan.systems)))
-        self.searching.run(self.broker, self.slots.most(), self.storage, self.supervisor.stopped)
+        self.searching.run(self.broker, self.slots.most(), self.storage)
         self.supervisor.check()
         self.trials.sort(key=lambda trial: (trial.system, trial.number))
         if all(trial.error for trial in self.trials):
@@ -102,8 +103,8 @@ class _Engine:
         for index in (index for index, trial in best.items() if trial is None):
             self.notes.append(f"No trial of {systems[index].grouping} finished with {systems[index].encoder}.")
         chosen = [(systems[index], trial.setting) for index, trial in best.items() if trial]
-        seeds, selecting = range(experiment.seeds), experiment.search.max_selected > 0
-        self._obtain([order for seed in seeds for each, at in chosen for order in each.orders(at, seed, selecting)])
+        seeds = range(experiment.seeds)
+        self._obtain([order for seed in seeds for each in chosen for order in self.plan.repeats(*each, seed)])
         finalists = []
         for system, setting in chosen:
             members = {}

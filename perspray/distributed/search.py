@@ -1,53 +1,55 @@
 """Running every system's search on Ray Tune."""
 
-import math
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any
 
 from ray import tune
+from ray.tune.search import Searcher
 
-from perspray.distributed.searcher import StudySearcher, SystemSearch
+from perspray.distributed.feeder import Feeder, Work
+from perspray.distributed.searcher import SystemSearch
 from perspray.distributed.trial import run_trial
 from perspray.runs.store import Store
 from perspray.study.plan import Plan
 from perspray.study.trial import Trial, best_trial
 
-_MOST_TRIALS_AT_ONCE = 64
+_WORKERS_FOR_A_SCORER = 32
 # Where the broker is, and no spot instance.
 _ON_THE_HEAD = {"node:__internal_head__": 0.001}
 
 
 class Search:
-    """Holds the trials, and as they end drops the weights that can no longer be shipped."""
+    """Proposes the trials and holds them, and as they end drops the weights that can no longer be shipped."""
 
-    def __init__(self, plan: Plan, store: Store, on_trial: Callable[[Trial], None]) -> None:
+    def __init__(
+        self, plan: Plan, store: Store, on_trial: Callable[[Trial], None], stopped: Callable[[], bool]
+    ) -> None:
         self.trials: list[Trial] = []
-        self._plan, self._store, self._on_trial = plan, store, on_trial
+        self._plan, self._store, self._on_trial, self._stopped = plan, store, on_trial, stopped
+        budget, sign = plan.experiment.search.trials, plan.goal.sign
+        self._searches = [SystemSearch(each.space, budget, plan.parallel(each), sign) for each in plan.systems]
+        self._longest_first = sorted(range(len(plan.systems)), key=lambda index: -plan.systems[index].longest)
+        self._repeats = [(system, seed) for system in self._longest_first for seed in range(1, plan.experiment.seeds)]
         self._running: dict[tuple[int, int], Trial] = {}
+        self._trained_for: dict[tuple[int, int], list[str]] = {}
         self._started = time.monotonic()
         # A replay passes through early leaders, and must not drop the weights of the one that it will end on.
         self._inherited = store.keys_with_weights()
 
-    def run(self, broker: Any, workers: int, storage: str, stopped: Callable[[], bool]) -> None:
-        plan, settings = self._plan, self._plan.experiment.search
-        searches = [
-            SystemSearch(each.space, settings.trials, settings.parallel, plan.goal.sign) for each in plan.systems
-        ]
+    def run(self, broker: Any, workers: int, storage: str) -> None:
+        plan, feeder = self._plan, Feeder(broker, workers, self.propose)
         body = tune.with_parameters(run_trial, broker=broker, systems=plan.systems, judge=plan.judge)
-        fewest = min(len(tasks) for system in plan.systems for tasks in system.tasks[0].values())
-        names = [f"{system.encoder.rpartition('/')[2]}-{system.grouping}" for system in plan.systems]
         tune.Tuner(
             tune.with_resources(body, _ON_THE_HEAD),
             tune_config=tune.TuneConfig(
-                search_alg=StudySearcher(searches, self._start, self._end, stopped),
+                search_alg=_WhenTrained(feeder, 1 + workers // _WORKERS_FOR_A_SCORER, self._name, self.end),
                 num_samples=sum(map(plan.trials, plan.systems)),
-                # One more than fills the workers, so that none waits while a trial is scored.
-                max_concurrent_trials=min(_MOST_TRIALS_AT_ONCE, math.ceil(workers / fewest) + 1),
                 reuse_actors=True,
-                trial_name_creator=lambda trial: f"{names[trial.config['system']]}-{trial.config['number'] + 1}",
+                # Tune stores a pickle of this with every trial, so it must hold on to nothing.
+                trial_name_creator=lambda trial: trial.config["name"],
                 trial_dirname_creator=lambda trial: trial.trial_id,
             ),
             run_config=tune.RunConfig(
@@ -59,11 +61,27 @@ class Search:
         finished = [trial for trial in self.trials if trial.system == system and not trial.error]
         return best_trial(finished, self._plan.goal) if finished else None
 
-    def _start(self, trial: Trial) -> None:
-        self._running[trial.system, trial.number] = trial
+    def propose(self) -> Work | None:
+        """A trial of the system that has had the fewest. While none can start, a later seed of a finished search."""
+        plan = self._plan
+        if self._stopped():
+            return None
+        for system in sorted(self._longest_first, key=lambda index: self._searches[index].handed):
+            if asked := self._searches[system].ask():
+                number, setting = asked
+                trial = self._running[system, number] = Trial(system, number, setting)
+                orders = plan.systems[system].orders(setting, 0)
+                self._trained_for[system, number] = [order.key for order in orders]
+                return trial, f"trial {self._name(trial)}: {setting}", orders
+        for system, seed in self._repeats:
+            if self._running and self._searches[system].finished and (best := self.best(system)):
+                self._repeats.remove((system, seed))
+                return None, "", plan.repeats(plan.systems[system], best.setting, seed)
+        return None
 
-    def _end(self, trial: Trial) -> None:
+    def end(self, trial: Trial) -> None:
         del self._running[trial.system, trial.number]
+        self._searches[trial.system].tell(trial.number, None if trial.error else trial.score)
         trial = replace(trial, finished=time.monotonic() - self._started)
         self.trials.append(trial)
         # A later trial can make the best of any cluster count its system's best.
@@ -75,5 +93,41 @@ class Search:
         self._store.drop_weights(self._keys(each for each in self.trials if each.system == trial.system) - wanted)
         self._on_trial(trial)
 
+    def _name(self, trial: Trial) -> str:
+        system = self._plan.systems[trial.system]
+        return f"{system.encoder.rpartition('/')[2]}-{system.grouping}-{trial.number + 1}"
+
     def _keys(self, trials: Iterable[Trial]) -> set[str]:
-        return {order.key for each in trials for order in self._plan.systems[each.system].orders(each.setting, 0)}
+        return {key for each in trials for key in self._trained_for[each.system, each.number]}
+
+
+class _WhenTrained(Searcher):
+    """Gives Tune each trial once its fine-tunes are done, and at most `scorers` at a time."""
+
+    def __init__(
+        self, feeder: Feeder, scorers: int, name: Callable[[Trial], str], on_end: Callable[[Trial], None]
+    ) -> None:
+        super().__init__(metric="score", mode="max")
+        self._feeder, self._scorers, self._name, self._on_end = feeder, scorers, name, on_end
+        self._scoring: dict[str, Trial] = {}
+
+    def suggest(self, trial_id: str) -> Any:
+        self._feeder.top_up()
+        if len(self._scoring) == self._scorers:
+            return None
+        # With no trial of its own, Tune would ask again only after a second.
+        if (trial := self._feeder.trained(wait=not self._scoring)) is None:
+            return None if self._scoring else Searcher.FINISHED
+        self._scoring[trial_id] = trial
+        return {"name": self._name(trial), "system": trial.system, "number": trial.number, **asdict(trial.setting)}
+
+    def on_trial_complete(self, trial_id: str, result: dict[str, Any] | None = None, error: bool = False) -> None:
+        lost = replace(self._scoring.pop(trial_id), error="the trial's process failed")
+        self._on_end(result["trial"] if result and not error else lost)
+
+    def save_to_dir(self, checkpoint_dir: str, session_str: str = "default") -> None:
+        """Nothing to save: replay rebuilds the state."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Tune pickles its searcher for a restore, which is never asked for."""
+        return {}

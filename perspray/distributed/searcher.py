@@ -1,16 +1,12 @@
-"""One Optuna study for each system, behind one Tune searcher whose trials do not depend on what finishes first."""
+"""One system's Optuna study, whose trials do not depend on what finishes first."""
 
-from collections.abc import Callable
 from dataclasses import asdict
 from itertools import count
-from typing import Any
 
 import optuna
-from ray.tune.search import Searcher
 from ray.tune.search.optuna import OptunaSearch
 
 from perspray.study.space import Setting, Space
-from perspray.study.trial import Trial
 
 _MOST_REPEATS = 24
 
@@ -45,6 +41,10 @@ class SystemSearch:
     @property
     def exhausted(self) -> bool:
         return not self._left and self._handed == len(self._proposed)
+
+    @property
+    def finished(self) -> bool:
+        return self.exhausted and len(self._scores) == len(self._proposed)
 
     @property
     def handed(self) -> int:
@@ -87,42 +87,3 @@ class SystemSearch:
             return sum(abs(values[key].index(value) - wanted[key]) for key, value in asdict(setting).items())
 
         return None, min((each for each in self._every if each not in tried), key=distance)
-
-
-class StudySearcher(Searcher):
-    """Takes the systems in turn. `on_start` and `on_end` hear of each trial; `stopped` ends the search early."""
-
-    def __init__(
-        self,
-        searches: list[SystemSearch],
-        on_start: Callable[[Trial], None],
-        on_end: Callable[[Trial], None],
-        stopped: Callable[[], bool],
-    ) -> None:
-        super().__init__(metric="score", mode="max")
-        self._searches, self._on_start, self._on_end, self._stopped = searches, on_start, on_end, stopped
-        self._running: dict[str, Trial] = {}
-
-    def suggest(self, trial_id: str) -> Any:
-        if self._stopped() or all(search.exhausted for search in self._searches):
-            return Searcher.FINISHED
-        for system, search in sorted(enumerate(self._searches), key=lambda each: each[1].handed):
-            if asked := search.ask():
-                trial = self._running[trial_id] = Trial(system, *asked)
-                self._on_start(trial)
-                return {"system": system, "number": trial.number, **asdict(trial.setting)}
-        return None
-
-    def on_trial_complete(self, trial_id: str, result: dict[str, Any] | None = None, error: bool = False) -> None:
-        started = self._running.pop(trial_id)
-        lost = Trial(started.system, started.number, started.setting, error="the trial's process failed")
-        trial = result["trial"] if result and not error else lost
-        self._searches[trial.system].tell(trial.number, None if trial.error else trial.score)
-        self._on_end(trial)
-
-    def save_to_dir(self, checkpoint_dir: str, session_str: str = "default") -> None:
-        """Nothing to save: replay rebuilds the state."""
-
-    def __getstate__(self) -> dict[str, Any]:
-        """Tune pickles its searcher for a restore, which is never asked for."""
-        return {}

@@ -112,8 +112,7 @@ def no_workers(wanted: dict[str, Any], seconds: float) -> str:
 def _most_at_once(plan: Plan) -> int:
     experiment = plan.experiment
     return sum(
-        max(map(len, system.tasks[0].values()))
-        * max(min(plan.trials(system), experiment.search.parallel), experiment.seeds - 1)
+        max(map(len, system.tasks[0].values())) * max(plan.parallel(system), experiment.seeds - 1)
         for system in plan.systems
     )
 

@@ -14,7 +14,7 @@ from perspray.errors import SweepError
 from perspray.report.progress import Progress
 
 TIME_IS_UP = "search.time_limit was reached"
-_TICK_SECONDS = 0.2
+_TICK_SECONDS = 0.25
 
 
 class Supervisor:
@@ -63,7 +63,7 @@ class Supervisor:
                 self._tick()
         except Exception as error:
             self._fault = error if isinstance(error, SweepError) else SweepError(f"The broker was lost: {error}")
-            self._broker.close.remote(str(self._fault))
+            self._broker.refuse.remote(str(self._fault))
 
     def _tick(self) -> None:
         status, best = ray.get(self._broker.status.remote()), self._progress.best

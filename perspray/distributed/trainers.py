@@ -47,16 +47,11 @@ class Trainers:
             self._last_needed = now
             self._start(status.queued + status.running)
         elif now - self._last_needed > IDLE_SECONDS:
-            self._cancel([each for each in self._live if each.number not in status.trainers_at_work])
+            self._end([each for each in self._live if each.number not in status.trainers_at_work], 0)
 
     def stop(self) -> None:
         """Let the workers leave, and cancel the trainers that do not end by themselves."""
-        for trainer in self._live:
-            self._broker.retire.remote(trainer.number)
-        fits = [each.fit for each in self._live]
-        ended = ray.wait(fits, num_returns=len(fits), timeout=_SECONDS_TO_STOP)[0]
-        self._cancel([each for each in self._live if each.fit not in ended])
-        self._live.clear()
+        self._end(list(self._live), _SECONDS_TO_STOP)
 
     def _start(self, wanted: int) -> None:
         slots = self._slots
@@ -76,9 +71,10 @@ class Trainers:
                 if self._failed >= _MOST_FAILED_STARTS:
                     raise SweepError(f"Ray Train's workers keep failing: {error}") from None
 
-    def _cancel(self, trainers: list[_Trainer]) -> None:
+    def _end(self, trainers: list[_Trainer], grace: float) -> None:
         for trainer in trainers:
             self._broker.retire.remote(trainer.number)
-            # Not by force: Train takes this for Ctrl-C, and gives its slots back.
-            ray.cancel(trainer.fit, recursive=False)
             self._live.remove(trainer)
+        for fit in ray.wait([each.fit for each in trainers], num_returns=len(trainers), timeout=grace)[1]:
+            # Not by force: Train takes this for Ctrl-C, and gives its slots back.
+            ray.cancel(fit, recursive=False)

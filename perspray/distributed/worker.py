@@ -1,5 +1,6 @@
 """A Ray Train run, and the loop of each of its workers: take a fine-tune, run it, hand it back."""
 
+import gc
 import threading
 import time
 import traceback
@@ -16,7 +17,7 @@ from perspray.distributed.broker import Worker
 from perspray.study.system import Order
 from perspray.training.job import Diverged, FineTune, Weights
 
-_BEAT_SECONDS = 1
+BEAT_SECONDS = 2
 
 
 class _Withdrawn(Exception):
@@ -37,15 +38,18 @@ def train(broker: Any, number: int, workers: int, resources: dict[str, float], t
 
 
 def work(broker: Any, trainer: int, threads: int) -> None:
-    # Imported before the first lease, which a slow import could outlast.
-    import torch
-
+    # Imported before the first lease, which a slow import could outlast. Modules leave no garbage to look for.
+    gc.disable()
+    from perspray.training.device import dedicate_process
     from perspray.training.finetune import fine_tune
+
+    gc.freeze()
+    gc.enable()
 
     def make(order: Order, encoder: Any, tokens: Any, on_step: Callable[[float], None]) -> tuple[FineTune, Weights]:
         return fine_tune(ray.get(encoder), ray.get(tokens), order.job, on_step)
 
-    torch.set_num_threads(threads)
+    dedicate_process(threads)
     worker = trainer, ray.train.get_context().get_world_rank()
     while taken := ray.get(broker.take.remote(worker)):
         if taken is not True:
@@ -77,7 +81,7 @@ def _attempt(
     def beat() -> None:
         nonlocal wanted
         while wanted:
-            last = ended.wait(_BEAT_SECONDS)
+            last = ended.wait(BEAT_SECONDS)
             wanted = ray.get(broker.beat.remote(worker, key, done, first_step)) and not last
 
     heart = threading.Thread(target=beat, daemon=True)

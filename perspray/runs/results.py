@@ -59,7 +59,12 @@ def summarize(plan: Plan, scoring: Scoring, outcome: Outcome, started: float) ->
             },
         },
         "fine_tunes": {"trained": usage.trained, "reused": usage.reused},
-        "seconds": {"total": time.time() - started, "startup": usage.startup, "training": usage.worker_seconds},
+        "seconds": {
+            "total": time.time() - started,
+            "startup": usage.startup,
+            "training": usage.worker_seconds,
+            "working": usage.working_seconds,
+        },
         "gpu_hours": usage.gpu_hours,
         "notes": outcome.notes,
         "hardware": usage.hardware,

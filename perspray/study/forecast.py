@@ -29,7 +29,7 @@ def forecast(plan: Plan, store: Store) -> list[Forecast]:
         ]
         widest = max(len(tasks) for draw in system.tasks for tasks in draw.values())
         fine_tunes = min(len(keys[0]), trials * widest) + (experiment.seeds - 1) * widest
-        searching = min(trials, len(system.draws[0]) + experiment.search.parallel)
+        searching = min(trials, len(system.draws[0]) + plan.parallel(system))
         held = min(fine_tunes, widest * max(searching, experiment.seeds if experiment.search.max_selected else 1))
         heads = max(len(task.heads) for tasks in system.tasks[0].values() for task in tasks)
         logits = fine_tunes * len(plan.predicted) * heads * len(plan.corpus.classes)

@@ -15,6 +15,7 @@ class Usage:
     reused: int
     startup: float | None
     worker_seconds: float
+    working_seconds: float
     gpu_hours: float
     hardware: dict[str, Any]
 

@@ -1,5 +1,6 @@
 """Everything that a sweep settles before it trains. It is made from a corpus that has no test labels."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,9 +13,13 @@ from perspray.perspectives.perspective import Cuts, Perspective
 from perspray.perspectives.targets import stacked, training_head, validation_head
 from perspray.settings import Experiment
 from perspray.study.encoders import Prepared, prepare
-from perspray.study.system import System, Task, digest
+from perspray.study.space import Setting
+from perspray.study.system import Order, System, Task, digest
 from perspray.study.trial import Judge
 from perspray.training.job import Device
+
+_ROUNDS = 4
+_SMALLEST_ROUND = 4
 
 
 @dataclass(frozen=True)
@@ -44,6 +49,15 @@ class Plan:
 
     def trials(self, system: System) -> int:
         return min(self.experiment.search.trials, len(system.space.every_setting()))
+
+    def parallel(self, system: System) -> int:
+        """Trials in a round. It follows from the budget and not from the workers, so a study is the same anywhere."""
+        search = self.experiment.search
+        return min(self.trials(system), search.parallel or max(_SMALLEST_ROUND, math.ceil(search.trials / _ROUNDS)))
+
+    def repeats(self, system: System, setting: Setting, seed: int) -> list[Order]:
+        """A best setting's fine-tunes. Only `selected` can ship a later seed's weights."""
+        return system.orders(setting, seed, keep_weights=self.experiment.search.max_selected > 0)
 
     def on(self, device: Device) -> "Plan":
         return replace(self, systems=[replace(system, device=device) for system in self.systems])

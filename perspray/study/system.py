@@ -71,6 +71,11 @@ class System:
     def space(self) -> Space:
         return Space.of(self.training, [None] if self.training.layout == "joint" else list(self.draws[0]))
 
+    @property
+    def longest(self) -> float:
+        """The cost of its longest fine-tune."""
+        return max(task.cost for tasks in self.tasks[0].values() for task in tasks)
+
     def orders(self, setting: Setting, seed: int, keep_weights: bool = True) -> list[Order]:
         training = self.training
         recipe = Recipe(

@@ -16,7 +16,7 @@ from perspray.training.tokens import Tokens
 
 _HEAD_DROPOUT = 0.1
 # Small enough on a CPU that a layer's activations stay in the cache.
-_TOKENS_A_PASS = {"cpu": 1024, "cuda": 16384}
+_TOKENS_A_PASS = {"cpu": 512, "cuda": 16384}
 
 
 class Classifier(nn.Module):

@@ -1,11 +1,16 @@
 """What this machine can train on."""
 
+import ctypes
+import platform
 from contextlib import AbstractContextManager
 from typing import Any, Literal
 
 import torch
 
 from perspray.training.job import Device
+
+# M_TRIM_THRESHOLD, M_TOP_PAD and M_MMAP_THRESHOLD of mallopt(3). A pad of 64 MB keeps a thread's empty heaps too.
+_KEEP_FREED_MEMORY = {-1: 2**31 - 1, -2: 2**26, -3: 2**25}
 
 
 def find_device(precision: Literal["auto", "fp32", "bf16"] = "auto", use_gpu: bool = True) -> Device:
@@ -28,6 +33,17 @@ def describe(device: Device) -> str:
         return torch.cuda.get_device_name()
     cpu = torch.cpu.get_capabilities()
     return f"{cpu.get('cpu_name') or cpu['architecture']} ({torch.backends.cpu.get_cpu_capability()})"
+
+
+def dedicate_process(threads: int) -> None:
+    """Set up a process that does nothing but train.
+
+    glibc would hand a step's gradients and activations back to the kernel, and the next step would fault them in.
+    """
+    torch.set_num_threads(threads)
+    if platform.libc_ver()[0] == "glibc":
+        for option, size in _KEEP_FREED_MEMORY.items():
+            ctypes.CDLL(None).mallopt(option, size)
 
 
 def gpu_memory() -> int:

@@ -29,10 +29,13 @@ def read_encoder(folder: Path) -> tuple[Encoder, Tokenizer, int]:
         raise ValueError("it has no tokenizer files")
     positions = getattr(model.config, "max_position_embeddings", tokenizer.model_max_length)
     reserved = getattr(getattr(model, "embeddings", None), "padding_idx", -1) + 1
+    return as_arrays(model), tokenizer.backend_tokenizer, positions - reserved
+
+
+def as_arrays(model: PreTrainedModel) -> Encoder:
     config = json.loads(model.config.to_json_string(use_diff=False))
     config.pop("_name_or_path", None)
-    weights = {name: tensor.numpy() for name, tensor in _without_pooler(model).state_dict().items()}
-    return Encoder(config, weights), tokenizer.backend_tokenizer, positions - reserved
+    return Encoder(config, {name: tensor.numpy() for name, tensor in _without_pooler(model).state_dict().items()})
 
 
 def build(encoder: Encoder) -> PreTrainedModel:

@@ -29,7 +29,7 @@ def play(tmp_path, monkeypatch):
             waiting = asyncio.create_task(broker.run([order("small"), order("large", 2)]))
             await asyncio.sleep(0)
             await scene(broker)
-            await broker.close("the scene is over")
+            await broker.refuse("the scene is over")
             return await waiting
 
         return asyncio.run(staged())
@@ -77,6 +77,18 @@ def test_a_jobs_own_error_is_its_receipt_and_is_not_stored(play, tmp_path):
 
     assert play(scene)["large"].error == "job large: IndexError: why"
     assert not list(tmp_path.iterdir())
+
+
+def test_what_a_deadline_refused_can_be_ordered_again_once_it_is_lifted(play):
+    async def scene(broker):
+        await broker.take((1, 0))
+        await broker.finish((1, 0), "large", RESULT, [], "node")
+        await broker.refuse("too late")
+        assert (await broker.run([order("small")]))["small"].error == "too late"
+        await broker.refuse(None)
+        assert await broker.order([order("small"), order("large", 2)]) == 1
+
+    assert play(scene)["large"].error is None
 
 
 def test_a_trainers_workers_are_released_together_once_all_are_idle(play, monkeypatch):
