@@ -1,22 +1,23 @@
 """Time and peak memory of the commands on large synthetic inputs, each in a process of its own.
 
-python benchmarks/scale.py read            reading and grouping by traits: the size of MHS, and ten times that
-python benchmarks/scale.py cluster         mining groups among as many annotators as MHS has
-python benchmarks/scale.py reduce          reducing 500 members on 5,000 items
-python benchmarks/scale.py predict MODEL   predicting 10,000 rows, and a million
-python benchmarks/scale.py queue FILE      writes a moderation queue to sweep, and times nothing
+python -m benchmarks.scale read            reading and grouping by traits: the size of MHS, and ten times that
+python -m benchmarks.scale cluster         mining groups among as many annotators as MHS has, beside krippendorff
+python -m benchmarks.scale reduce          reducing 500 members on 5,000 items
+python -m benchmarks.scale predict MODEL   predicting 10,000 rows, and a million
+python -m benchmarks.scale queue FILE      writes a moderation queue to sweep, and times nothing
 """
 
-import subprocess
 import sys
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import psutil
+from scipy import sparse
 
+from benchmarks.measure import measured
 from perspray.demo import TOPICS
 
 WORDS = np.array([word for words in TOPICS.values() for word in words] + ["the", "a", "of", "and", "today", "again"])
@@ -50,16 +51,47 @@ def queue() -> pd.DataFrame:
 
 
 def timed(title: str, *arguments: object) -> None:
+    seconds, peak = measured("-m", "perspray", *arguments)
+    print(f"{title}: {seconds:.1f} s, {peak:.2f} GB")
+
+
+def against_krippendorff(table: pd.DataFrame) -> None:
+    """The clustering alone, beside pairwise alphas alone from the `krippendorff` package, on a sample of pairs."""
+    import krippendorff
+
+    from perspray.corpus.corpus import Classes, Labels
+    from perspray.perspectives.agreement import by_annotator
+    from perspray.perspectives.mining import mine
+
+    table = table.drop_duplicates(["item", "annotator"])
+    labels, size = (
+        Labels(*(table[name].to_numpy() for name in ("item", "annotator", "label"))),
+        table["annotator"].max() + 1,
+    )
     started = time.perf_counter()
-    process = psutil.Popen([sys.executable, "-m", "perspray", *map(str, arguments)], stdout=subprocess.DEVNULL)
-    # Sampled, since the kernel's own peak for a child starts at its parent's.
-    peak = 0
-    while process.poll() is None:
-        peak = max(peak, process.memory_info().rss)
-        time.sleep(0.05)
-    if process.returncode:
-        sys.exit(f"{title} failed")
-    print(f"{title}: {time.perf_counter() - started:.1f} s, {peak / 1e9:.2f} GB")
+    mine("clusters", labels, Classes(["0", "1"], [["0"], ["1"]], 1), [2, 3, 4, 5])
+    ours = time.perf_counter() - started
+    print(f"alphas, tree and cuts: {ours:.1f} s")
+
+    own = {who: dict(zip(rows["item"], rows["label"], strict=True)) for who, rows in table.groupby("annotator")}
+    seen, random = by_annotator(labels, size), np.random.default_rng(0)
+    sharing = np.stack(sparse.triu(seen @ seen.T, 1).nonzero(), 1)
+
+    def seconds_a_pair(pairs: np.ndarray) -> float:
+        started = time.perf_counter()
+        for first, second in ((own[a], own[b]) for a, b in pairs):
+            items = first.keys() | second.keys()
+            data = np.array([[each.get(item, np.nan) for item in items] for each in (first, second)])
+            with np.errstate(all="ignore"), suppress(ValueError):
+                krippendorff.alpha(data, value_domain=[0, 1], level_of_measurement="nominal")
+        return (time.perf_counter() - started) / len(pairs)
+
+    for title, count, sample in (
+        ("every pair", size * (size - 1) // 2, random.integers(size, size=(5000, 2))),
+        ("the pairs who share an item", len(sharing), random.choice(sharing, 5000)),
+    ):
+        theirs = count * seconds_a_pair(sample)
+        print(f"krippendorff on {title} ({count:,}), extrapolated: {theirs:.0f} s, {theirs / ours:.0f} x")
 
 
 def reduce_500() -> None:
@@ -98,7 +130,8 @@ def main(what: str = "", target: str = "") -> None:
                 crowd(times).to_csv(file, index=False)
                 timed(f"inspect, traits, {times} x MHS", "inspect", file, "--set", "groupings=traits")
         elif what == "cluster":
-            crowd(1).to_csv(file, index=False)
+            against_krippendorff(table := crowd(1))
+            table.to_csv(file, index=False)
             for grouping in "clusters", "leanings", "polarization":
                 timed(f"inspect, {grouping}, 1 x MHS", "inspect", file, "--set", f"groupings={grouping}")
         elif what == "reduce":

@@ -21,8 +21,10 @@ class PooledDropout:
         if rate == 0:
             return values
         size = values.numel()
-        if not values.is_cpu or size > _POOL // 2:
+        if not values.is_cpu:
             return functional.dropout(values, rate)
+        if size > _POOL // 2:
+            return torch.cat([self(part, rate) for part in values.flatten().split(_POOL // 2)]).view(values.shape)
         kind = rate, values.dtype
         if kind not in self._pools:
             self._pools[kind] = torch.rand(_POOL).ge_(rate).div_(1 - rate).to(values.dtype)

@@ -15,6 +15,8 @@ from perspray.training.tokens import Tokens
 from perspray.training.vocabulary import only_rows_in_use
 
 _MAX_GRADIENT_NORM = 1.0
+# A longer pass is no faster on a CPU, and one that runs out of memory there is killed.
+_CPU_TOKENS_A_PASS = 2048
 
 
 def fine_tune(
@@ -103,6 +105,7 @@ class _Stepper:
         self.taken += 1
 
     def _accumulate(self, tokens: Tokens, mass: Tensor) -> None:
-        for part in np.array_split(np.arange(len(mass)), min(self.passes, len(mass))):
+        passes = max(self.passes, math.ceil(len(tokens.ids) / _CPU_TOKENS_A_PASS) * mass.is_cpu)
+        for part in np.array_split(np.arange(len(mass)), min(passes, len(mass))):
             loss = focal_loss(self.model(tokens.take(part)), mass[part[0] : part[-1] + 1], self.recipe.focal_gamma)
             (loss.sum() / len(mass)).backward()

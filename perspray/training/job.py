@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-# Part of every fine-tune's key. Raise it with any change that alters the weights that a job yields.
+# Part of every fine-tune's key. Raise it with any change to what a job learns, beyond rounding and dropout's draws.
 TRAINING_VERSION = 1
 
 Pooling = Literal["mean", "first"]

@@ -83,9 +83,10 @@ def test_the_attention_for_gpus_equals_the_one_for_cpus(encoder, first_only):
     torch.testing.assert_close(attend_at_once(query, key, value, batch, 0.0), expected)
 
 
-def test_pooled_dropout_drops_at_its_rate_keeps_the_mean_and_never_repeats():
+@pytest.mark.parametrize("rows", [500, 12_000])
+def test_pooled_dropout_drops_at_its_rate_keeps_the_mean_and_never_repeats(rows):
     torch.manual_seed(0)
-    dropout, ones = PooledDropout(), torch.ones(500, 400)
+    dropout, ones = PooledDropout(), torch.ones(rows, 400)
     first, second = dropout(ones, 0.1), dropout(ones, 0.1)
     assert (first == 0).float().mean() == pytest.approx(0.1, abs=0.005)
     assert first.mean() == pytest.approx(1, abs=0.005)

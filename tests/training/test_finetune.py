@@ -74,7 +74,7 @@ def test_modernbert_learns_on_the_padded_path(tmp_path):
     np.testing.assert_allclose(again, result.logits, atol=1e-4)
 
 
-def test_out_of_memory_takes_smaller_passes_with_the_same_mathematics(tmp_path, monkeypatch):
+def test_out_of_memory_or_a_long_batch_takes_smaller_passes_with_the_same_mathematics(tmp_path, monkeypatch):
     folder = save_encoder(tmp_path, hidden_dropout_prob=0.0, attention_probs_dropout_prob=0.0)
     monkeypatch.setattr("perspray.training.classifier._HEAD_DROPOUT", 0.0)
     whole, forward, sizes = run(folder)[0].logits, Classifier.forward, set()
@@ -89,6 +89,11 @@ def test_out_of_memory_takes_smaller_passes_with_the_same_mathematics(tmp_path, 
     monkeypatch.setattr(Classifier, "forward", cramped)
     np.testing.assert_allclose(run(folder)[0].logits, whole, atol=1e-3)
     assert sizes == {16, 8, 4}
+
+    sizes.clear()
+    monkeypatch.setattr("perspray.training.finetune._CPU_TOKENS_A_PASS", 1)
+    np.testing.assert_allclose(run(folder)[0].logits, whole, atol=1e-3)
+    assert sizes == {1}
 
 
 def test_a_loss_that_is_not_a_number_is_reported(encoder):

@@ -1,0 +1,98 @@
+"""A simulation: how busy the real broker and search keep many slots, whose fine-tunes are stand-ins that sleep.
+
+    python -m benchmarks.schedule SOURCE [--slots 256] [--seconds 60] [--set KEY=VALUE ...]
+
+A stand-in lasts in proportion to its training tokens, `--seconds` for the longest, times 0.5 to 1.5 for early
+stopping. It renews its lease as a worker does, and returns random logits and no weights.
+"""
+
+import argparse
+import asyncio
+import tempfile
+import time
+from pathlib import Path
+from unittest.mock import patch
+
+import numpy as np
+import ray
+
+from perspray.distributed import engine
+from perspray.distributed.slots import Slots
+from perspray.distributed.worker import BEAT_SECONDS
+from perspray.experiment import load_experiment, parse_overrides
+from perspray.report.progress import Progress
+from perspray.runs.store import Store
+from perspray.study.intake import read_for_sweep
+from perspray.study.plan import make_plan
+from perspray.training.job import FineTune
+
+STUDY = [
+    "encoders=google/bert_uncased_L-2_H-128_A-2",
+    "cross_domain={}",
+    "groupings=[everyone,traits,random_annotators,clusters,leanings]",
+    "clusters={min: 2, max: 11}",
+    "training.layout=separate",
+    "training.learning_rate={min: 5e-6, max: 2e-4}",
+    "training.focal_gamma={min: 0, max: 5}",
+    "search.trials=48",
+    "seeds=10",
+]
+
+
+@ray.remote(num_cpus=0)
+class StandIns:
+    async def work(self, broker, slots: int, seconds_a_cost: float) -> None:
+        async def slot(worker) -> None:
+            while taken := await broker.take.remote(worker):
+                if taken is True:
+                    continue
+                order, job = taken[0], taken[0].job
+                random = np.random.default_rng(int(order.key, 16))
+                seconds = order.cost * seconds_a_cost * random.uniform(0.5, 1.5)
+                end = time.monotonic() + seconds
+                while (left := end - time.monotonic()) > 0:
+                    broker.beat.remote(worker, order.key, 1 - left / seconds, time.time())
+                    await asyncio.sleep(min(left, BEAT_SECONDS))
+                logits = random.normal(size=(len(job.predict), *job.train.shares.shape[1:])).astype(np.float32)
+                await broker.finish.remote(worker, order.key, FineTune(logits, [0.0], seconds), [], "stand-in")
+
+        await asyncio.gather(*(slot((1, rank)) for rank in range(slots)))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("source")
+    parser.add_argument("--slots", type=int, default=256)
+    parser.add_argument("--seconds", type=float, default=60)
+    parser.add_argument("--set", action="append", default=[])
+    given = parser.parse_args()
+    experiment = load_experiment(given.source, parse_overrides(STUDY + given.set))
+    plan = make_plan(experiment, read_for_sweep(experiment, None))
+
+    class Trainers:
+        def __init__(self, broker, *_) -> None:
+            self.broker, self.stand_ins = broker, StandIns.remote()
+            longest = max(system.longest for system in plan.systems)
+            self.working = self.stand_ins.work.remote(broker, given.slots, given.seconds / longest)
+
+        def tend(self, _) -> None:
+            ray.get(ray.wait([self.working], timeout=0)[0])
+
+        def stop(self) -> None:
+            self.broker.retire.remote(1)
+
+    slots = Slots(plan.systems[0].device, "stand-ins", {"CPU": 1}, 1, 1, given.slots, grow=True)
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Progress() as progress,
+        patch.multiple(engine, Trainers=Trainers, find_slots=lambda *_: slots),
+        patch.object(Store, "has_weights", lambda *_: True),
+    ):
+        outcome = engine.run(plan, Store(Path(folder)), progress, time.time())
+    trained, busy, span = outcome.usage.trained, outcome.usage.worker_seconds, outcome.usage.working_seconds
+    print(f"Simulated: {len(outcome.trials)} trials, and {trained} fine-tunes of {busy / trained:.0f} s on average.")
+    print(f"{given.slots} slots were {busy / span / given.slots:.1%} busy over {span:.0f} s.")
+
+
+if __name__ == "__main__":
+    main()

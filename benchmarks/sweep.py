@@ -1,0 +1,142 @@
+"""A whole sweep over one grid, start-up included: perspray beside Ray Tune with a tuned `Trainer`, in turn.
+
+    python -m benchmarks.sweep SOURCE [--rounds 1] [--set KEY=VALUE ...]
+
+The peer is let off some work: it scores no test item, draws no report, and is handed its clusters and targets.
+"""
+
+import argparse
+import json
+import statistics
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.measure import measured
+
+GRID = [
+    "encoders=sentence-transformers/all-MiniLM-L6-v2",
+    "cross_domain={}",
+    "groupings=clusters",
+    "clusters=[2,3,4,5]",
+    "training.learning_rate=[7e-5,1.5e-4]",
+    "training.focal_gamma=[0,2]",
+    "training.epochs=1",
+    "training.pooling=first",
+    "search.trials=1000",
+    "search.max_selected=0",
+]
+PEER = "Ray Tune and Trainer"
+
+
+def trial(config, folder, members, validation, truth, goal, training, out):
+    """Trains the members of one cluster count, and scores their calibrated mean as perspray does."""
+    import torch
+    import transformers
+
+    from benchmarks.peer import trainer_for
+    from perspray.ensembles.ensemble import fit_mean
+    from perspray.ensembles.metrics import Scorer
+    from perspray.ensembles.rules import softmax
+    from perspray.training.device import dedicate_process
+    from perspray.training.loss import focal_loss
+
+    def loss(outputs, mass, num_items_in_batch=None):
+        return focal_loss(outputs.logits.float(), mass, config["focal_gamma"]).mean()
+
+    dedicate_process(1)
+    order, logits = np.argsort([len(row["input_ids"]) for row in validation]), []
+    settings = {"learning_rate": config["learning_rate"], "num_train_epochs": training.epochs}
+    settings |= {"warmup_steps": training.warmup, "per_device_train_batch_size": training.batch_size}
+    for rows in members[config["clusters"]]:
+        torch.manual_seed(0)
+        model = transformers.AutoModelForSequenceClassification.from_pretrained(folder, num_labels=len(truth.classes))
+        trainer = trainer_for(model, rows, tempfile.mkdtemp(dir=out), loss=loss, **settings)
+        trainer.train()
+        trainer.save_model()
+        trainer.args.train_sampling_strategy = "sequential"
+        logits.append(trainer.predict([validation[index] for index in order]).predictions[np.argsort(order)])
+    verdict = fit_mean("mean", softmax(np.stack(logits)), truth, goal)[1]
+    return {"score": float(Scorer(verdict, truth, goal).score(goal.metric, np.ones((1, truth.items)))[0])}
+
+
+def peer(source: str, settings: list[str], out: Path) -> None:
+    import ray
+    from ray import tune
+
+    from benchmarks.peer import as_rows
+    from perspray.distributed.runtime import ray_running
+    from perspray.experiment import load_experiment, parse_overrides
+    from perspray.study.encoders import locate
+    from perspray.study.intake import read_for_sweep
+    from perspray.study.plan import make_plan
+
+    experiment = load_experiment(source, parse_overrides([*settings, "training.layout=separate"]))
+    plan = make_plan(experiment, read_for_sweep(experiment, None))
+    (system,), judge = plan.systems, plan.judge
+    tokens = plan.encoders[system.encoder].tokens
+
+    def rows(targets):
+        mass = targets.shares[:, 0] * targets.weights / targets.weights.mean()
+        return as_rows(tokens.take(targets.rows), mass.tolist())
+
+    members = {count: [rows(task.train) for task in tasks] for count, tasks in system.tasks[0].items()}
+    validation = as_rows(tokens.take(plan.corpus.rows("validation")), judge.truth.shares.tolist())
+    data = {"members": members, "validation": validation, "truth": judge.truth, "goal": judge.goal}
+    # The whole grid, with the longest trials first.
+    points = sorted(map(vars, system.space.every_setting()), key=lambda setting: -setting["clusters"])
+    with ray_running(0):
+        body = tune.with_parameters(trial, folder=locate(system.encoder), training=experiment.training, out=out, **data)
+        search = tune.search.BasicVariantGenerator(points_to_evaluate=points)
+        results = tune.Tuner(
+            tune.with_resources(body, {"GPU": 1} if "GPU" in ray.cluster_resources() else {"CPU": 1}),
+            param_space={name: tune.choice(values) for name, values in vars(system.space).items()},
+            tune_config=tune.TuneConfig(search_alg=search, num_samples=len(points), reuse_actors=True),
+            run_config=tune.RunConfig(storage_path=str(out), verbose=0),
+        ).fit()
+    if results.errors:
+        raise results.errors[0]
+    best = max((each.metrics["score"] for each in results), key=lambda score: judge.goal.sign * score)
+    summary = {"metric": judge.goal.metric, "winner": {"validation": {judge.goal.metric: best}}}
+    summary["fine_tunes"] = {"trained": sum(len(members[each.config["clusters"]]) for each in results)}
+    (out / "summary.json").write_text(json.dumps(summary))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("source")
+    parser.add_argument("--rounds", type=int, default=1)
+    parser.add_argument("--set", action="append", default=[])
+    parser.add_argument("--out", type=Path, help="run the peer alone, into this folder")
+    given = parser.parse_args()
+    if given.out:
+        return peer(given.source, given.set, given.out)
+
+    options = [part for each in GRID + given.set for part in ("--set", each)]
+    sides = {PEER: ["-m", "benchmarks.sweep"]}
+    sides |= {
+        f"perspray, {x}": ["-m", "perspray.sweep", "--set", f"training.layout={x}"] for x in ("separate", "joint")
+    }
+    results = {side: [] for side in sides}
+    for number in range(given.rounds):
+        for side, command in sides.items():
+            with tempfile.TemporaryDirectory() as out:
+                seconds, peak = measured(*command, given.source, *options, "--out", out, every=5)
+                summary = json.loads(Path(out, "summary.json").read_text())
+            busy = startup = np.nan
+            if spent := summary.get("seconds"):
+                busy, startup = spent["training"] / spent["working"] / summary["hardware"]["workers"], spent["startup"]
+            ratio = results[PEER][number][0] / seconds if side != PEER else 1
+            score = summary["winner"]["validation"][summary["metric"]]
+            results[side].append((seconds, ratio, peak, summary["fine_tunes"]["trained"], score, busy, startup))
+            print(f"round {number + 1}, {side}: {seconds:.0f} s", file=sys.stderr)
+    titles = "seconds", "x the peer", "peak GB", "fine-tunes", "validation", "busy", "first step"
+    print(f"{'':22}" + "".join(f"{title:>12}" for title in titles))
+    for side, rounds in results.items():
+        print(f"{side:22}" + "".join(f"{statistics.median(column):12.4g}" for column in zip(*rounds, strict=True)))
+
+
+if __name__ == "__main__":
+    main()
