@@ -28,7 +28,6 @@ def sweep(
     from perspray.model.export import export_model
     from perspray.report.progress import Progress
     from perspray.report.run import Run
-    from perspray.report.write import write_report
     from perspray.runs import results
     from perspray.runs.details import gather_details
     from perspray.runs.folder import FINE_TUNES, check_usable, open_run
@@ -59,6 +58,8 @@ def sweep(
 
             # The winner is settled. Only from here on are test labels read.
             progress.stage("Writing the results")
+            from perspray.report.write import write_report
+
             scoring = Scoring(plan, corpus, outcome.logits)
             try:
                 (out / "summary.json").unlink(missing_ok=True)

@@ -1,11 +1,13 @@
 """Long-lived Ray Train runs, one for each node's worth of slots, which come and go with the queue."""
 
+import importlib
 import time
 from dataclasses import dataclass
 from itertools import count
 from typing import Any
 
 import ray
+from ray.data._internal.cluster_autoscaler.default_autoscaling_coordinator import get_or_create_autoscaling_coordinator
 
 from perspray.distributed.broker import IDLE_SECONDS, Status
 from perspray.distributed.runtime import on_this_node
@@ -24,6 +26,11 @@ class _Trainer:
     fit: Any
 
 
+@ray.remote(num_cpus=0)
+def _import_train() -> None:
+    importlib.import_module(train.__module__)
+
+
 class Trainers:
     """Each `fit` runs in a task. A thread could not be cancelled, and one still in `fit` crashes `ray.shutdown`."""
 
@@ -34,6 +41,9 @@ class Trainers:
         self._numbers = count(1)
         self._failed = 0
         self._last_served = self._last_needed = time.monotonic()
+        # Train starts its processes one after another, and each spends seconds on imports. These two can start now.
+        _import_train.options(scheduling_strategy=on_this_node()).remote()
+        self._coordinator = get_or_create_autoscaling_coordinator()
 
     def tend(self, status: Status) -> None:
         """Start what the queue needs, and stop asking for what it does not. Raises `SweepError` if nobody serves it."""
