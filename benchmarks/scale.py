@@ -3,10 +3,12 @@
 python -m benchmarks.scale read            reading and grouping by traits: the size of MHS, and ten times that
 python -m benchmarks.scale cluster         mining groups among as many annotators as MHS has, beside krippendorff
 python -m benchmarks.scale reduce          reducing 500 members on 5,000 items
+python -m benchmarks.scale sweep           a short sweep with the tiny BERT: the size of EPIC, and ten times that
 python -m benchmarks.scale predict MODEL   predicting 10,000 rows, and a million
 python -m benchmarks.scale queue FILE      writes a moderation queue to sweep, and times nothing
 """
 
+import json
 import sys
 import tempfile
 import time
@@ -37,6 +39,26 @@ def crowd(times: int) -> pd.DataFrame:
     table = {"item": item, "annotator": who, "label": (random.random(len(item)) < 0.3).astype(int)}
     traits = {f"trait {count}": who // count % (2 + count % 2) for count in range(1, 5)}
     return pd.DataFrame(table | traits | {"text": texts(39_565 * times, 25, random)[item]})
+
+
+def panel(times: int) -> pd.DataFrame:
+    """As many labels, items and annotators as EPIC, times `times`, with texts as long and two traits."""
+    random, items, annotators = np.random.default_rng(0), 3000 * times, 74 * times
+    item = np.repeat(np.arange(items), 5)
+    who = (random.integers(annotators, size=items)[item] + np.tile(np.arange(5) * 7, items)) % annotators
+    table = {"item": item, "annotator": who, "label": (random.random(len(item)) < 0.3).astype(int)}
+    return pd.DataFrame(table | {"sex": who % 2, "country": who % 5, "text": texts(items, 55, random)[item]})
+
+
+def short_sweep(file: Path, out: Path) -> str:
+    settings = ["encoders=google/bert_uncased_L-2_H-128_A-2", "groupings=[everyone,traits,clusters,leanings]"]
+    settings += ["search.trials=1", "training.epochs=1"]
+    options = [part for each in settings for part in ("--set", each)]
+    seconds, peak = measured("-m", "perspray.sweep", file, "--out", out, *options, every=5)
+    spent = json.loads((out / "summary.json").read_text())["seconds"]
+    return (
+        f"{seconds:.0f} s, of which {spent['startup']:.0f} to start and {spent['working']:.0f} to train; {peak:.2f} GB"
+    )
 
 
 def queue() -> pd.DataFrame:
@@ -136,6 +158,10 @@ def main(what: str = "", target: str = "") -> None:
                 timed(f"inspect, {grouping}, 1 x MHS", "inspect", file, "--set", f"groupings={grouping}")
         elif what == "reduce":
             reduce_500()
+        elif what == "sweep":
+            for times in 1, 10:
+                panel(times).to_csv(file, index=False)
+                print(f"sweep, {times} x EPIC: {short_sweep(file, Path(folder) / str(times))}")
         elif what == "predict":
             for rows in 10_000, 1_000_000:
                 pd.DataFrame({"text": texts(rows, 4, np.random.default_rng(0))}).to_csv(file, index=False)
