@@ -27,7 +27,7 @@ from perspray.study.plan import make_plan
 from perspray.training.job import FineTune
 
 STUDY = [
-    "encoders=google/bert_uncased_L-2_H-128_A-2",
+    "encoders=[distilbert/distilbert-base-uncased,google-bert/bert-base-uncased,FacebookAI/roberta-base]",
     "cross_domain={}",
     "groupings=[everyone,traits,random_annotators,clusters,leanings]",
     "clusters={min: 2, max: 11}",

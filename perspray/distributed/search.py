@@ -16,7 +16,7 @@ from perspray.runs.store import Store
 from perspray.study.plan import Plan
 from perspray.study.trial import Trial, best_trial
 
-_WORKERS_FOR_A_SCORER = 32
+_WORKERS_FOR_A_SCORER = 128
 # Where the broker is, and no spot instance.
 _ON_THE_HEAD = {"node:__internal_head__": 0.001}
 
