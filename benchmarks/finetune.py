@@ -27,7 +27,9 @@ import torch
 import transformers
 from transformers.trainer_pt_utils import get_length_grouped_indices
 
+from benchmarks.options import count, parser_for, plain_errors
 from benchmarks.peer import as_rows, trainer_for
+from perspray.errors import InputError
 from perspray.training import finetune
 from perspray.training.device import dedicate_process, describe, find_device
 from perspray.training.encoder import as_arrays, read_encoder
@@ -162,7 +164,9 @@ def corpus_tokens(given: argparse.Namespace, folder) -> Tokens:
 
 
 def encoder_folder(name: str, scratch: str):
-    if name in SHAPES:
+    if name.startswith("random:"):
+        if name not in SHAPES:
+            raise InputError(f"The shapes are {' and '.join(SHAPES)}")
         transformers.AutoModel.from_config(SHAPES[name]).save_pretrained(scratch)
         return scratch
     from perspray.study.encoders import locate
@@ -171,17 +175,16 @@ def encoder_folder(name: str, scratch: str):
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("source")
-    parser.add_argument("--encoder", default="distilbert/distilbert-base-uncased")
-    parser.add_argument("--max-tokens", type=int, default=200)
-    parser.add_argument("--steps", type=int, default=100 if torch.cuda.is_available() else 4)
-    parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--threads", type=int, default=1)
-    parser.add_argument("--members", type=int, default=1, help="fine-tunes that share the device, a process each")
+    parser = parser_for(__doc__)
+    parser.add_argument("source", help="a corpus, or synthetic:N")
+    parser.add_argument("--encoder", default="distilbert/distilbert-base-uncased", help=f"or {' or '.join(SHAPES)}")
+    parser.add_argument("--max-tokens", type=count, default=200, help="where texts are cut")
+    parser.add_argument("--steps", type=count, default=100 if torch.cuda.is_available() else 4, help="batches timed")
+    parser.add_argument("--rounds", type=count, default=3, help="turns of each side")
+    parser.add_argument("--threads", type=count, default=1, help="for each fine-tune")
+    parser.add_argument("--members", type=count, default=1, help="fine-tunes that share the device, a process each")
     parser.add_argument("--compile", action="store_true", help="give the tuned Trainer torch.compile")
     parser.add_argument("--paper", action="store_true", help="also time the recipe of Casola et al.")
-    parser.add_argument("--set", action="append", default=[])
     given = parser.parse_args()
 
     device, spawn = find_device(), multiprocessing.get_context("spawn")
@@ -211,4 +214,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    with plain_errors():
+        main()

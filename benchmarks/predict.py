@@ -2,10 +2,9 @@
 
     python -m benchmarks.predict MODEL SOURCE [--texts 500] [--rounds 3] [--set KEY=VALUE ...]
 
-MODEL is a run folder whose winner is one fine-tune. The pipeline has one head, with random weights.
+MODEL is a run folder, or its model/, whose winner is one fine-tune. The pipeline has one head, with random weights.
 """
 
-import argparse
 import json
 import statistics
 import time
@@ -16,7 +15,9 @@ import torch
 import transformers
 
 import perspray
+from benchmarks.options import count, parser_for, plain_errors
 from perspray.corpus.load import load_corpus
+from perspray.errors import InputError
 from perspray.experiment import load_experiment, parse_overrides
 from perspray.training.device import describe, find_device
 
@@ -24,19 +25,21 @@ BATCH = 16
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = parser_for(__doc__)
     parser.add_argument("model", type=Path)
     parser.add_argument("source")
-    parser.add_argument("--texts", type=int, default=500)
-    parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--threads", type=int, default=1)
-    parser.add_argument("--set", action="append", default=[])
+    parser.add_argument("--texts", type=count, default=500, help="in a round")
+    parser.add_argument("--rounds", type=count, default=3, help="turns of each side")
+    parser.add_argument("--threads", type=count, default=1, help="for each side")
     given = parser.parse_args()
     torch.set_num_threads(given.threads)
 
     model, device = perspray.load(given.model), find_device()
-    description = json.loads((given.model / "model/model.json").read_text())
-    (folder,) = (given.model / "model" / name for name in description["fine_tunes"])
+    root = given.model / "model" if (given.model / "model").is_dir() else given.model
+    description = json.loads((root / "model.json").read_text())
+    if len(description["fine_tunes"]) > 1:
+        raise InputError(f"{given.model} has several fine-tunes, and the pipeline would run only one")
+    folder = root / description["fine_tunes"][0]
     config = transformers.AutoConfig.from_pretrained(folder)
     tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_file=str(folder / "tokenizer.json"))
     tokenizer.pad_token = tokenizer.convert_ids_to_tokens(config.pad_token_id)
@@ -71,4 +74,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    with plain_errors():
+        main()

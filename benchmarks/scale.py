@@ -162,12 +162,14 @@ def main(what: str = "", target: str = "") -> None:
             for times in 1, 10:
                 panel(times).to_csv(file, index=False)
                 print(f"sweep, {times} x EPIC: {short_sweep(file, Path(folder) / str(times))}")
-        elif what == "predict":
+        elif what == "predict" and target:
             for rows in 10_000, 1_000_000:
                 pd.DataFrame({"text": texts(rows, 4, np.random.default_rng(0))}).to_csv(file, index=False)
                 timed(f"predict, {rows:,} rows", "predict", target, file, "--set", "data.text=text")
-        elif what == "queue":
+        elif what == "queue" and target:
             queue().to_csv(target, index=False)
+        elif what in ("-h", "--help"):
+            print(__doc__)
         else:
             sys.exit(__doc__)
 

@@ -6,7 +6,6 @@ A stand-in lasts in proportion to its training tokens, `--seconds` for the longe
 stopping. It renews its lease as a worker does, and returns random logits and no weights.
 """
 
-import argparse
 import asyncio
 import tempfile
 import time
@@ -16,6 +15,7 @@ from unittest.mock import patch
 import numpy as np
 import ray
 
+from benchmarks.options import count, parser_for, plain_errors
 from perspray.distributed import engine
 from perspray.distributed.slots import Slots
 from perspray.distributed.worker import BEAT_SECONDS
@@ -60,11 +60,10 @@ class StandIns:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = parser_for(__doc__)
     parser.add_argument("source")
-    parser.add_argument("--slots", type=int, default=256)
-    parser.add_argument("--seconds", type=float, default=60)
-    parser.add_argument("--set", action="append", default=[])
+    parser.add_argument("--slots", type=count, default=256, help="stand-in workers")
+    parser.add_argument("--seconds", type=float, default=60, help="of the longest fine-tune")
     given = parser.parse_args()
     experiment = load_experiment(given.source, parse_overrides(STUDY + given.set))
     plan = make_plan(experiment, read_for_sweep(experiment, None))
@@ -95,4 +94,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    with plain_errors():
+        main()

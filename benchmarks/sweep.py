@@ -5,7 +5,6 @@
 The peer is let off some work: it scores no test item, draws no report, and is handed its clusters and targets.
 """
 
-import argparse
 import json
 import statistics
 import sys
@@ -15,6 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.measure import measured
+from benchmarks.options import count, parser_for, plain_errors
 
 GRID = [
     "encoders=sentence-transformers/all-MiniLM-L6-v2",
@@ -105,10 +105,9 @@ def peer(source: str, settings: list[str], out: Path) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = parser_for(__doc__)
     parser.add_argument("source")
-    parser.add_argument("--rounds", type=int, default=1)
-    parser.add_argument("--set", action="append", default=[])
+    parser.add_argument("--rounds", type=count, default=1, help="turns of each side")
     parser.add_argument("--out", type=Path, help="run the peer alone, into this folder")
     given = parser.parse_args()
     if given.out:
@@ -139,4 +138,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    with plain_errors():
+        main()

@@ -32,9 +32,9 @@ class Feeder:
                 # The dashboard lists this call for as long as the trial trains.
                 self._ordered[self._broker.run.options(name=title).remote(orders)] = trial
 
-    def trained(self, wait: bool) -> Trial | None:
-        """A trial whose fine-tunes are all settled. With `wait`, None means that no trial is ordered."""
-        while wait and self._ordered and not ray.wait(list(self._ordered), timeout=_POLL_SECONDS)[0]:
+    def next_trained(self) -> Trial | None:
+        """Wait for a trial whose fine-tunes are all settled. None means that no trial is ordered."""
+        while self._ordered and not ray.wait(list(self._ordered), timeout=_POLL_SECONDS)[0]:
             self.top_up()
         return self._ordered.pop(done[0]) if (done := self._done()) else None
 

@@ -16,7 +16,6 @@ from perspray.runs.store import Store
 from perspray.study.plan import Plan
 from perspray.study.trial import Trial, best_trial
 
-_WORKERS_FOR_A_SCORER = 128
 # Where the broker is, and no spot instance.
 _ON_THE_HEAD = {"node:__internal_head__": 0.001}
 
@@ -45,7 +44,7 @@ class Search:
         tune.Tuner(
             tune.with_resources(body, _ON_THE_HEAD),
             tune_config=tune.TuneConfig(
-                search_alg=_WhenTrained(feeder, 1 + workers // _WORKERS_FOR_A_SCORER, self._name, self.end),
+                search_alg=_WhenTrained(feeder, self._name, self.end),
                 num_samples=sum(map(plan.trials, plan.systems)),
                 reuse_actors=True,
                 # Tune stores a pickle of this with every trial, so it must hold on to nothing.
@@ -102,27 +101,28 @@ class Search:
 
 
 class _WhenTrained(Searcher):
-    """Gives Tune each trial once its fine-tunes are done, and at most `scorers` at a time."""
+    """Gives Tune each trial once its fine-tunes are done.
 
-    def __init__(
-        self, feeder: Feeder, scorers: int, name: Callable[[Trial], str], on_end: Callable[[Trial], None]
-    ) -> None:
+    One at a time: Tune keeps only one idle actor, and starting another costs more than scoring many trials.
+    """
+
+    def __init__(self, feeder: Feeder, name: Callable[[Trial], str], on_end: Callable[[Trial], None]) -> None:
         super().__init__(metric="score", mode="max")
-        self._feeder, self._scorers, self._name, self._on_end = feeder, scorers, name, on_end
-        self._scoring: dict[str, Trial] = {}
+        self._feeder, self._name, self._on_end = feeder, name, on_end
+        self._scoring: list[Trial] = []
 
     def suggest(self, trial_id: str) -> Any:
         self._feeder.top_up()
-        if len(self._scoring) == self._scorers:
+        if self._scoring:
             return None
-        # With no trial of its own, Tune would ask again only after a second.
-        if (trial := self._feeder.trained(wait=not self._scoring)) is None:
-            return None if self._scoring else Searcher.FINISHED
-        self._scoring[trial_id] = trial
+        # This waits, since Tune would ask again only after a second.
+        if (trial := self._feeder.next_trained()) is None:
+            return Searcher.FINISHED
+        self._scoring.append(trial)
         return {"name": self._name(trial), "system": trial.system, "number": trial.number, **asdict(trial.setting)}
 
     def on_trial_complete(self, trial_id: str, result: dict[str, Any] | None = None, error: bool = False) -> None:
-        lost = replace(self._scoring.pop(trial_id), error="the trial's process failed")
+        lost = replace(self._scoring.pop(), error="the trial's process failed")
         self._on_end(result["trial"] if result and not error else lost)
 
     def save_to_dir(self, checkpoint_dir: str, session_str: str = "default") -> None:
