@@ -5,6 +5,7 @@ import contextlib
 import time
 from collections import Counter, deque
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import ray
@@ -66,6 +67,7 @@ class Broker:
     def __init__(self, store: Store, materials: dict[str, tuple[Any, Any]]) -> None:
         self._store, self._materials = store, materials
         self._receipts: dict[str, asyncio.Future[Receipt]] = {}
+        self._counted: set[tuple[str, str]] = set()
         self._queue: deque[Order] = deque()
         self._leases: dict[Worker, _Lease] = {}
         self._attempts: Counter[str] = Counter()
@@ -79,9 +81,10 @@ class Broker:
     def __repr__(self) -> str:
         return f"fine-tunes of {self._store.folder.parent.name}"
 
-    async def order(self, orders: list[Order], need_weights: bool = False) -> int:
+    async def order(self, orders: list[Order], trial: str = "", need_weights: bool = False) -> int:
         """Queue those that are new, the longest first, and give the queue's length.
 
+        A fine-tune counts towards the sweep's progress once for each `trial` that asks for it.
         With `need_weights`, one whose weights are gone is made again.
         """
         for order in sorted(orders, key=lambda order: -order.cost):
@@ -94,19 +97,10 @@ class Broker:
                 self._status.reused += 1
             elif known is None:
                 self._enqueue(order)
+            if (trial, order.key) not in self._counted:
+                self._counted.add((trial, order.key))
+                self._receipts[order.key].add_done_callback(partial(self._count, order.cost))
         return len(self._queue)
-
-    async def run(self, orders: list[Order], need_weights: bool = False) -> dict[str, Receipt]:
-        """Order these fine-tunes and wait for them, counting each towards the sweep's progress."""
-
-        async def settled(order: Order) -> tuple[str, Receipt]:
-            receipt = await asyncio.shield(futures[order.key])
-            self._status.settled += order.cost
-            return order.key, receipt
-
-        await self.order(orders, need_weights)
-        futures = {order.key: self._receipts[order.key] for order in orders}
-        return dict(await asyncio.gather(*map(settled, orders)))
 
     async def receipts(self, keys: list[str]) -> dict[str, Receipt]:
         """Wait for fine-tunes that have been ordered."""
@@ -204,6 +198,9 @@ class Broker:
             self._leases.clear()
             for key in [key for key, future in self._receipts.items() if not future.done()]:
                 self._settle(key, Receipt(error=reason))
+
+    def _count(self, cost: float, _: object) -> None:
+        self._status.settled += cost
 
     def _enqueue(self, order: Order) -> None:
         self._receipts[order.key] = asyncio.Future()

@@ -3,7 +3,6 @@
 import copy
 import tempfile
 import uuid
-from typing import Any
 
 import ray
 
@@ -104,7 +103,10 @@ class _Engine:
             self.notes.append(f"No trial of {systems[index].grouping} finished with {systems[index].encoder}.")
         chosen = [(systems[index], trial.setting) for index, trial in best.items() if trial]
         seeds = range(experiment.seeds)
-        self._obtain([order for seed in seeds for each in chosen for order in self.plan.repeats(*each, seed)])
+        searched = [order for each in chosen for order in self.plan.repeats(*each, 0)]
+        later = [order for seed in seeds[1:] for each in chosen for order in self.plan.repeats(*each, seed)]
+        ray.get(self.broker.order.remote(later))
+        self._await(searched + later)
         finalists = []
         for system, setting in chosen:
             members = {}
@@ -128,17 +130,19 @@ class _Engine:
             gone = {each.key for each in candidates[index].shipped.members if not self.store.has_weights(each.key)}
             if not gone:
                 return candidates, index
+            again = [self._orders[key] for key in sorted(gone)]
             with self.supervisor.at_work():
-                self._obtain([self._orders[key] for key in sorted(gone)], need_weights=True)
+                ray.get(self.broker.order.remote(again, need_weights=True))
+                self._await(again)
             if error := next(filter(None, (self._receipts[key].error for key in gone)), None):
                 raise SweepError(f"The winner's weights were not kept, and could not be made again: {error}")
 
     def logits(self, finalists: list[Finalist]) -> Logits:
         return {key: ray.get(self._receipts[key].logits) for key in _keys(finalists)}
 
-    def _obtain(self, orders: list[Order], **options: Any) -> None:
+    def _await(self, orders: list[Order]) -> None:
         self._orders |= {order.key: order for order in orders}
-        self._receipts |= ray.get(self.broker.run.remote(orders, **options))
+        self._receipts |= ray.get(self.broker.receipts.remote([order.key for order in orders]))
         self.supervisor.check()
 
     def _allow(self, share: float) -> None:

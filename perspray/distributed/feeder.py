@@ -27,10 +27,10 @@ class Feeder:
             if (work := self._propose()) is None:
                 return
             trial, title, orders = work
-            queued = ray.get(self._broker.order.remote(orders))
+            queued = ray.get(self._broker.order.remote(orders, title))
             if trial:
                 # The dashboard lists this call for as long as the trial trains.
-                self._ordered[self._broker.run.options(name=title).remote(orders)] = trial
+                self._ordered[self._broker.receipts.options(name=title).remote([each.key for each in orders])] = trial
 
     def next_trained(self) -> Trial | None:
         """Wait for a trial whose fine-tunes are all settled. None means that no trial is ordered."""

@@ -109,7 +109,7 @@ class _WhenTrained(Searcher):
     def __init__(self, feeder: Feeder, name: Callable[[Trial], str], on_end: Callable[[Trial], None]) -> None:
         super().__init__(metric="score", mode="max")
         self._feeder, self._name, self._on_end = feeder, name, on_end
-        self._scoring: list[Trial] = []
+        self._scoring: Trial | None = None
 
     def suggest(self, trial_id: str) -> Any:
         self._feeder.top_up()
@@ -118,11 +118,12 @@ class _WhenTrained(Searcher):
         # This waits, since Tune would ask again only after a second.
         if (trial := self._feeder.next_trained()) is None:
             return Searcher.FINISHED
-        self._scoring.append(trial)
+        self._scoring = trial
         return {"name": self._name(trial), "system": trial.system, "number": trial.number, **asdict(trial.setting)}
 
     def on_trial_complete(self, trial_id: str, result: dict[str, Any] | None = None, error: bool = False) -> None:
-        lost = replace(self._scoring.pop(), error="the trial's process failed")
+        assert self._scoring is not None
+        lost, self._scoring = replace(self._scoring, error="the trial's process failed"), None
         self._on_end(result["trial"] if result and not error else lost)
 
     def save_to_dir(self, checkpoint_dir: str, session_str: str = "default") -> None:

@@ -43,7 +43,7 @@ class Trainers:
         self._last_served = self._last_needed = time.monotonic()
         # Train starts its processes one after another, and each spends seconds on imports. These two can start now.
         _import_train.options(scheduling_strategy=on_this_node()).remote()
-        self._coordinator = get_or_create_autoscaling_coordinator()
+        get_or_create_autoscaling_coordinator()
 
     def tend(self, status: Status) -> None:
         """Start what the queue needs, and stop asking for what it does not. Raises `SweepError` if nobody serves it."""

@@ -17,6 +17,11 @@ def order(key, cost=1.0):
     return Order(key, f"job {key}", "encoder", None, [], cost, keep_weights=False)
 
 
+async def obtain(broker, orders, trial=""):
+    await broker.order(orders, trial)
+    return await broker.receipts([each.key for each in orders])
+
+
 @pytest.fixture
 def play(tmp_path, monkeypatch):
     """Runs a scene against a broker in this process, with orders "small" and "large" waiting."""
@@ -26,7 +31,7 @@ def play(tmp_path, monkeypatch):
     def run(scene):
         async def staged():
             broker = Broker(Store(tmp_path), {"encoder": (None, None)})
-            waiting = asyncio.create_task(broker.run([order("small"), order("large", 2)]))
+            waiting = asyncio.create_task(obtain(broker, [order("small"), order("large", 2)]))
             await asyncio.sleep(0)
             await scene(broker)
             await broker.refuse("the scene is over")
@@ -39,7 +44,7 @@ def play(tmp_path, monkeypatch):
 
 def test_the_longest_goes_first_and_a_key_is_trained_once_for_all_who_ask(play):
     async def scene(broker):
-        second = asyncio.create_task(broker.run([order("large", 2)]))
+        second = asyncio.create_task(obtain(broker, [order("large", 2)]))
         for key in "large", "small":
             assert (await broker.take((1, 0)))[0].key == key
             await broker.finish((1, 0), key, RESULT, [], "node")
@@ -47,6 +52,19 @@ def test_the_longest_goes_first_and_a_key_is_trained_once_for_all_who_ask(play):
         assert await broker.take((1, 0)) is True
 
     assert [receipt.error for receipt in play(scene).values()] == [None, None]
+
+
+def test_progress_counts_a_fine_tune_once_for_each_trial_that_asks(play):
+    async def scene(broker):
+        await broker.take((1, 0))
+        await broker.finish((1, 0), "large", RESULT, [], "node")
+        for trial in "", "another", "another":
+            await obtain(broker, [order("large", 2)], trial)
+        await asyncio.sleep(0)
+        status = await broker.status()
+        assert (status.settled, status.worked) == (4, 2)
+
+    play(scene)
 
 
 def test_a_silent_workers_job_goes_to_another_and_its_late_result_is_ignored(play, monkeypatch):
@@ -84,7 +102,7 @@ def test_what_a_deadline_refused_can_be_ordered_again_once_it_is_lifted(play):
         await broker.take((1, 0))
         await broker.finish((1, 0), "large", RESULT, [], "node")
         await broker.refuse("too late")
-        assert (await broker.run([order("small")]))["small"].error == "too late"
+        assert (await obtain(broker, [order("small")]))["small"].error == "too late"
         await broker.refuse(None)
         assert await broker.order([order("small"), order("large", 2)]) == 1
 
