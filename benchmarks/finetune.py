@@ -33,7 +33,7 @@ from perspray.errors import InputError
 from perspray.training import finetune
 from perspray.training.device import dedicate_process, describe, find_device
 from perspray.training.encoder import as_arrays, read_encoder
-from perspray.training.job import Job, Recipe, Targets
+from perspray.training.job import Device, Job, Recipe, Targets
 from perspray.training.tokens import Tokens, tokenize
 from perspray.training.vocabulary import only_rows_in_use
 
@@ -137,16 +137,20 @@ def sample(lengths: np.ndarray, steps: int, seed: int) -> np.ndarray:
     return batches[(places * len(batches)).astype(int)].ravel()
 
 
-def limit(folder, tokens: Tokens, pooling: str) -> float:
-    """Items a second if a step were its linear layers' products alone, on real tokens, at the device's best rate."""
-    config, device = transformers.AutoConfig.from_pretrained(folder), find_device()
+def peak_rate(device: Device) -> float:
+    """Operations a second in a large square product."""
+    size, dtype = 1024 if device.kind == "cpu" else 8192, torch.bfloat16 if device.precision == "bf16" else None
+    square = torch.randn(size, size, dtype=dtype, device=device.kind)
+    return 2 * size**3 / min(timeit.repeat(lambda: (square @ square)[0, 0].item(), number=1, repeat=20))
+
+
+def operations(folder, tokens: Tokens, pooling: str) -> float:
+    """For an item, if a step were its linear layers' products alone, on real tokens."""
+    config = transformers.AutoConfig.from_pretrained(folder)
     width, inner = config.hidden_size, getattr(config, "intermediate_size", None) or config.hidden_dim
     layer, count = 4 * width**2 + 2 * width * inner, tokens.lengths.mean()
     spared = (layer - 2 * width**2) * (count - 1) * (pooling == "first")
-    size, dtype = 1024 if device.kind == "cpu" else 8192, torch.bfloat16 if device.precision == "bf16" else None
-    square = torch.randn(size, size, dtype=dtype, device=device.kind)
-    seconds = min(timeit.repeat(lambda: (square @ square)[0, 0].item(), number=1, repeat=20))
-    return 2 * size**3 / seconds / (6 * (config.num_hidden_layers * layer * count - spared))
+    return 6 * (config.num_hidden_layers * layer * count - spared)
 
 
 def corpus_tokens(given: argparse.Namespace, folder) -> Tokens:
@@ -189,6 +193,7 @@ def main() -> None:
 
     device, spawn = find_device(), multiprocessing.get_context("spawn")
     torch.set_num_threads(given.threads * given.members)
+    rate = peak_rate(device)
     results = {side: [] for side in SIDES if given.paper or side != PAPER}
     with tempfile.TemporaryDirectory() as scratch, spawn.Manager() as manager:
         folder = encoder_folder(given.encoder, scratch)
@@ -202,7 +207,8 @@ def main() -> None:
                 with ProcessPoolExecutor(given.members, spawn) as processes:
                     members = processes.map(measure, [side] * given.members, [work] * given.members)
                     items, starts, ends, peaks = zip(*members, strict=True)
-                rounds.append((sum(items) / (max(ends) - min(starts)), sum(peaks), limit(folder, some, SIDES[side][1])))
+                limit = rate / operations(folder, some, SIDES[side][1])
+                rounds.append((sum(items) / (max(ends) - min(starts)), sum(peaks), limit))
                 print(f"round {number + 1}, {side}: {rounds[-1][0]:.2f} items/s", file=sys.stderr)
 
     peers = [side for side in results if side.startswith("Trainer")]

@@ -5,7 +5,6 @@
 MODEL is a run folder, or its model/, whose winner is one fine-tune. The pipeline has one head, with random weights.
 """
 
-import json
 import statistics
 import time
 from pathlib import Path
@@ -35,11 +34,9 @@ def main() -> None:
     torch.set_num_threads(given.threads)
 
     model, device = perspray.load(given.model), find_device()
-    root = given.model / "model" if (given.model / "model").is_dir() else given.model
-    description = json.loads((root / "model.json").read_text())
-    if len(description["fine_tunes"]) > 1:
+    if len(model.fine_tunes) > 1:
         raise InputError(f"{given.model} has several fine-tunes, and the pipeline would run only one")
-    folder = root / description["fine_tunes"][0]
+    folder = model.fine_tunes[0]
     config = transformers.AutoConfig.from_pretrained(folder)
     tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_file=str(folder / "tokenizer.json"))
     tokenizer.pad_token = tokenizer.convert_ids_to_tokens(config.pad_token_id)
@@ -49,7 +46,7 @@ def main() -> None:
 
     def piped(texts):
         inputs = [{"text": first, "text_pair": second} if second else first for first, second in texts]
-        return pipeline(inputs, batch_size=BATCH, truncation=True, max_length=description["max_tokens"], top_k=None)
+        return pipeline(inputs, batch_size=BATCH, truncation=True, max_length=model.max_tokens, top_k=None)
 
     def by_length(texts):
         lengths = [len(each) for each in tokenizer.backend_tokenizer.encode_batch_fast(texts)]

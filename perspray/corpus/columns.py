@@ -76,7 +76,7 @@ def require(columns: Iterable[str], role: str, given: str | None, source: str, s
 def absent(columns: Iterable[str], role: str, source: str, section: str = "data") -> str:
     return (
         f"{source} has no {role} column under a usual name. Name it with --set {section}.{role}=COLUMN. "
-        f"Its columns are {listed(list(columns), 30)}"
+        f"Its columns are {listed(columns, 30)}"
     )
 
 

@@ -81,7 +81,7 @@ class Scorer:
             case "annotator_error" | "annotator_distance":
                 misses = np.abs(self.annotator_labels - truth.labels.value)
                 misses = misses > 0 if metric == "annotator_error" else misses
-                by_item = np.bincount(truth.labels.item, misses, truth.items) / np.bincount(truth.labels.item)
+                by_item = np.bincount(truth.labels.item, misses, truth.items) / truth.votes.sum(1)
             case _:
                 raise ValueError(f"no metric is named {metric}")
         return weights @ by_item / truth.items
@@ -146,8 +146,7 @@ def _macro(name: str, labels: np.ndarray, gold: np.ndarray, classes: int, weight
 def _counts(labels: np.ndarray, gold: np.ndarray, classes: int, weights: np.ndarray) -> list[np.ndarray]:
     true = np.arange(classes)[:, None] == gold
     said = (np.arange(classes)[:, None] == labels) & (gold != NO_LABEL)
-    counts = weights @ np.vstack([said & true, said, true], dtype=weights.dtype).T
-    return [counts[:, start : start + classes] for start in range(0, 3 * classes, classes)]
+    return np.split(weights @ np.vstack([said & true, said, true], dtype=weights.dtype).T, 3, axis=1)
 
 
 def _ratio(above: np.ndarray, below: np.ndarray) -> np.ndarray:

@@ -37,13 +37,15 @@ class Model:
     def __init__(self, path: str | Path) -> None:
         """`path` is a run folder, or the `model/` of one. The weights are read on first use."""
         path = Path(path)
-        self._folder = path if (path / "model.json").exists() else path / "model"
-        self._description = read_json(self._folder / "model.json")
+        folder = path if (path / "model.json").exists() else path / "model"
+        self._description = read_json(folder / "model.json")
         if not self._description:
             raise InputError(f"{path} is not a model, nor the folder of a finished sweep: it has no sound model.json")
         self.definition = Classes(**self._description["classes"])
         self.classes: list[str] = self.definition.names
         self.text_columns: list[str] = self._description["text_columns"]
+        self.max_tokens: int = self._description["max_tokens"]
+        self.fine_tunes: list[Path] = [folder / name for name in self._description["fine_tunes"]]
         self._ensemble = Ensemble(**self._description["ensemble"])
         self._members = [_Member(**member) for member in self._description["members"]]
         self.perspectives: list[str] = list(dict.fromkeys(member.perspective for member in self._members))
@@ -82,11 +84,9 @@ class Model:
         first, second = ([each[side].strip().replace("\r\n", "\n") for each in both] for side in (0, 1))
         if any(second) and len(self.text_columns) < 2:
             raise InputError("this model was trained on single texts, and was given pairs")
-        self._parts = self._parts or [self._load(self._folder / name) for name in self._description["fine_tunes"]]
+        self._parts = self._parts or [self._load(folder) for folder in self.fine_tunes]
         logits = [
-            classifier.predict(
-                tokenize(tokenizer, first, second, self._description["max_tokens"]), np.arange(len(both))
-            )
+            classifier.predict(tokenize(tokenizer, first, second, self.max_tokens), np.arange(len(both)))
             for tokenizer, classifier in self._parts
         ]
         members = softmax(np.stack([logits[member.fine_tune][:, member.head] for member in self._members]))
