@@ -96,3 +96,12 @@ def test_inspect_gives_the_counts_and_the_groups_at_the_lowest_count(cli, labels
     assert facts["classes"] == annotations()["label"].value_counts().to_dict()
     assert sorted(facts["groups"]["clusters"].values()) == sorted(facts["groups"]["traits"].values())
     assert "agree within themselves more than random groups" in cli("inspect", labels_csv)[1]
+
+
+def test_inspect_names_two_camps_of_three_and_says_that_six_annotators_cannot_rule_out_chance(cli, tmp_path):
+    rows = [
+        f"{item},a{who},{item % 2 if who < 3 else item // 2 % 2},t{item}" for item in range(200) for who in range(6)
+    ]
+    (tmp_path / "a.csv").write_text("\n".join(["item,annotator,label,text", *rows]))
+    out = " ".join(cli("inspect", tmp_path / "a.csv", "--set", "groupings=polarization")[1].split())
+    assert 'group 2: "a3", "a4", "a5"' in out and "too few to rule out chance" in out

@@ -18,12 +18,14 @@ class Evidence:
     """`gain`: how much more often two annotators agree if they share a group than if groups are dealt at random.
 
     `p_value`: the share of such deals that gain as much. `stability`: the adjusted Rand index between the groups
-    mined from two halves of the training items; None for groups that are not mined.
+    mined from two halves of the training items; None for groups that are not mined. `unbeaten`: some deals gain
+    less and none more. With few annotators many deals are these very groups, and so the p-value stays high.
     """
 
     gain: float
     p_value: float
     stability: float | None
+    unbeaten: bool
 
 
 def weigh(grouping: Grouping, count: int | None, corpus: Corpus) -> Evidence | None:
@@ -62,7 +64,8 @@ def weigh(grouping: Grouping, count: int | None, corpus: Corpus) -> Evidence | N
     dealt = dealt[~np.isnan(dealt)]
     if np.isnan(real) or not len(dealt):
         return None
-    return Evidence(real - float(dealt.mean()), float(((dealt >= real).sum() + 1) / (len(dealt) + 1)), stability)
+    p_value = float(((dealt >= real).sum() + 1) / (len(dealt) + 1))
+    return Evidence(real - float(dealt.mean()), p_value, stability, bool(dealt.min() < real >= dealt.max()))
 
 
 def _membership(perspectives: list[Perspective], annotators: int) -> np.ndarray:

@@ -22,30 +22,48 @@ def answer(run: Run) -> list[str]:
     floors = [
         f"{metric} {x:.3f}" for metric in winner["test_intervals"] if (x := run.floor("test", metric)) is not None
     ]
+    corpus, shipped = run.details["corpus"], "its first seed, which is shipped," if run.seeds > 1 else "it"
+    tied = corpus.get("tied_in_test")
+    ties = f" ({tied:,} tied, which scores against the majority leave out)" if tied else ""
+    metrics = list(dict.fromkeys([run.goal.metric, "macro_f1"]))
+    elsewhere = {
+        name: ", ".join(f"{metric} {each[metric]:.3f}" for metric in metrics if metric in each)
+        for name, each in winner["cross_domain"].items()
+    }
     return [
-        f"The winner{data} is {encoder} with the grouping {grouping}{groups} and the rule {rule}.",
-        f"On the {run.details['corpus']['splits']['test']:,} test items it scores {', '.join(scores)}, with 95% "
+        f"The winner{data} is {encoder} with the grouping {grouping}{groups} and the rule {rule}.{_why(run)}",
+        f"On the {corpus['splits']['test']:,} test items{ties}, {shipped} scores {', '.join(scores)}, with 95% "
         f"intervals. A model that ignores the text scores {', '.join(floors)}.",
         _verdict(run),
-        *(
-            f"On the cross-domain set {name} it scores macro_f1 {each['macro_f1']:.3f}."
-            for name, each in winner["cross_domain"].items()
-        ),
+        *(f"On the cross-domain set {name}, {shipped} scores {each}." for name, each in elsewhere.items()),
     ]
 
 
 def evidence_in_words(evidence: dict[str, Any]) -> str:
     mined = evidence["stability"] is not None
-    real = "more than" if evidence["p_value"] <= 0.05 else "no more than"
+    if evidence["p_value"] <= 0.05:
+        finding = "more than random groups do"
+    elif evidence.get("unbeaten"):
+        finding = "more than any other groups tried, but the annotators are too few to rule out chance"
+    else:
+        finding = "no more than random groups do"
     stability = (
         f" Stability between halves of the items: {evidence['stability']:.2f} (1 is the same groups, 0 chance)."
         if mined
         else ""
     )
     return (
-        f"On {'held-out ' * mined}training items, these groups agree within themselves {real} random groups do "
+        f"On {'held-out ' * mined}training items, these groups agree within themselves {finding} "
         f"({evidence['gain']:+.3f}, p = {evidence['p_value']:.3f}).{stability}"
     )
+
+
+def _why(run: Run) -> str:
+    """Only where the winner does not lead on validation."""
+    best = run.leaders().iloc[0]
+    if best["value"] == run.interval(run.winner, "validation", run.goal.metric)["value"]:
+        return ""
+    return " It is cheaper to run than the best on validation, and within a standard error of it."
 
 
 def _verdict(run: Run) -> str:

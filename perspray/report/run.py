@@ -57,6 +57,11 @@ class Run:
         return encoder, grouping, rule
 
     @property
+    def seeds(self) -> int:
+        """How many the winner's scores in the tables are a mean of."""
+        return int(self.scores.loc[(self.scores[SYSTEM] == list(self.winner)).all(axis=1), "seed"].nunique())
+
+    @property
     def headline_metrics(self) -> list[str]:
         return list(dict.fromkeys([self.goal.metric, "macro_f1", "cross_entropy"]))
 

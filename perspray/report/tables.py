@@ -46,6 +46,7 @@ def make_tables(run: Run) -> list[Table]:
                 f"Each perspective on {split}",
                 *_over_seeds(members, ["encoder", "grouping", "member"], [*metrics, "perspective_f1"]),
             ),
+            *_as_akhtar_compares(scores, split),
         ]
     if len(run.perspective_scores):
         against = _over_seeds(run.perspective_scores, [*SYSTEM, "perspective"], ["precision", "recall", "f1"])
@@ -53,6 +54,20 @@ def make_tables(run: Run) -> list[Table]:
     settings = ["learning_rate", "focal_gamma", "clusters"]
     trials = run.trials.assign(**{key: run.trials[key].map("{:g}".format, na_action="ignore") for key in settings})
     return [*tables, Table("trials", "Every trial", trials), *_about_annotators(run)]
+
+
+def _as_akhtar_compares(scores: pd.DataFrame, split: str) -> list[Table]:
+    """The baseline, each of the two polarized groups alone, and both under `inclusive`."""
+    scores = scores[scores["grouping"].isin(["everyone", "polarization"])]
+    if scores["grouping"].nunique() < 2:
+        return []
+    system = scores["member"].replace({"everyone": "Baseline"})
+    system = system.mask((scores["grouping"] == "polarization") & (scores["rule"] == "inclusive"), "Inclusive")
+    rows = scores.assign(system=system)[system != ""]
+    rows = rows.sort_values(["encoder", "system"], key=lambda names: names.str.casefold())
+    metrics = ["precision", "recall", "f1", "macro_f1", "accuracy"]
+    title = f"Baseline, each polarized group and inclusive on {split}"
+    return [Table(f"inclusive-{split}", title, *_over_seeds(rows, ["encoder", "system"], metrics))]
 
 
 def _over_seeds(scores: pd.DataFrame, keys: list[str], metrics: list[str]) -> tuple[pd.DataFrame, pd.DataFrame]:

@@ -3,6 +3,8 @@
 from typing import TYPE_CHECKING, Any
 
 from perspray.demo import planted_camps
+from perspray.errors import listed
+from perspray.perspectives.mining import MINED
 from perspray.report.answer import answer, evidence_in_words
 from perspray.report.console import counted, duration, figure, say, show_table
 from perspray.report.run import SYSTEM, Run
@@ -23,6 +25,8 @@ def show_run(run: Run) -> None:
     names = [*SYSTEM[first:], f"validation {metrics[0]}", *(f"test {metric}" for metric in metrics)]
     say()
     show_table(names, [*rows, (*("", "(floor)", "prior")[first:], *floors)], texts=3 - first)
+    if run.scores["seed"].nunique() > 1:
+        say("These are means over the seeds.")
     say()
     for sentence in answer(run):
         say(sentence)
@@ -68,6 +72,8 @@ def show_inspection(facts: dict[str, Any], synthetic: bool) -> None:
         keys = ["annotators", "training_items", "positive_share", "alpha", "cohen_kappa"]
         members = [(member, *(each[key] for key in keys)) for member, each in grouping["perspectives"].items()]
         show_table([name, *(key.replace("_", " ") for key in keys)], members)
+        for member, who in facts["groups"][name].items() if name in MINED else ():
+            say(f"{member}: {listed(who)}")
         if grouping["evidence"]:
             say(evidence_in_words(grouping["evidence"]))
         if "mean_p_index" in grouping:

@@ -24,6 +24,7 @@ def inspect_corpus(
     """Plain data, for JSON. Each grouping is shown at its cluster count in `counts`, or else at its lowest."""
     labels, classes = corpus.labels[corpus.labels.annotator != NOBODY], corpus.classes
     votes = labels.votes(len(corpus.items), len(classes))
+    tied = (majority(votes, classes) == NO_LABEL) & votes.any(1)
     shown = {each.name: (counts or {}).get(each.name) or next(iter(each.cuts())) for each in groupings}
     splits = dict(zip(*np.unique(corpus.splits.astype(str), return_counts=True), strict=True))
     return _plain(
@@ -35,7 +36,8 @@ def inspect_corpus(
             "class_values": dict(zip(classes.names, classes.values, strict=True)),
             "positive": classes.names[classes.positive],
             "splits": splits,
-            "tied": int(((majority(votes, classes) == NO_LABEL) & votes.any(1)).sum()),
+            "tied": tied.sum(),
+            "tied_in_test": tied[corpus.splits == "test"].sum(),
             "alpha": alpha(votes, classes.ordinal),
             "fleiss_kappa": fleiss_kappa(votes),
             "overlap": overlap(labels),

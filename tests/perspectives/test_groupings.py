@@ -48,7 +48,8 @@ def test_mining_finds_the_demos_camps_and_they_hold_on_held_out_items(name):
 def test_groups_mined_from_shuffled_labels_do_not_hold():
     table = synthetic_corpus()
     corpus, made = groupings(table.assign(label=np.random.default_rng(0).permutation(table["label"])))
-    assert weigh(made["clusters"], 3, corpus).p_value > 0.05
+    evidence = weigh(made["clusters"], 3, corpus)
+    assert evidence.p_value > 0.05 and not evidence.unbeaten
 
 
 @pytest.mark.parametrize("name", ["random_items", "random_annotators"])

@@ -7,6 +7,7 @@ import subprocess
 from dataclasses import replace
 from xml.etree import ElementTree
 
+import pandas as pd
 import pytest
 
 from perspray.report.answer import answer
@@ -80,6 +81,29 @@ def test_the_tables_give_the_papers_names_and_the_mean_and_deviation_over_seeds(
     assert (table.rows["cross_entropy"][row], table.deviations["cross_entropy"][row]) == pytest.approx(
         (seeds.mean(), seeds.std())
     )
+
+
+def test_akhtars_table_has_the_baseline_each_group_and_inclusive(hostile_run):
+    assert not [table for table in make_tables(hostile_run) if table.name.startswith("inclusive")]
+    scores = hostile_run.scores.replace({"grouping": {"traits": "polarization"}})
+    groups = [name for name in scores.query("grouping == 'polarization'")["member"].unique() if name]
+    tables = {table.name: table for table in make_tables(replace(hostile_run, scores=scores))}
+    recall = tables["inclusive-other"].rows.set_index("system")["recall"]
+    assert set(recall.index) == {"Baseline", *groups, "Inclusive"}
+    own = scores.query("split == 'other' and metric == 'recall' and rule == 'inclusive'").groupby("grouping")["value"]
+    assert list(recall[["Baseline", "Inclusive"]]) == pytest.approx(list(own.mean()[["everyone", "polarization"]]))
+
+
+def test_the_answer_says_which_seed_and_items_it_scores_and_why_a_runner_up_won(hostile_run):
+    intervals, corpus = hostile_run.intervals, hostile_run.details["corpus"]
+    winners = (intervals[["encoder", "grouping", "rule"]] == list(hostile_run.winner)).all(axis=1)
+    leading, trailing = (replace(hostile_run, intervals=intervals.assign(value=x * winners)) for x in (-1.0, 1.0))
+    assert "cheaper" in answer(trailing)[0] and "cheaper" not in answer(leading)[0]
+    tied = replace(hostile_run, details={"corpus": corpus | {"tied_in_test": 3}})
+    assert "(3 tied" in answer(tied)[1]
+    for seeds in 1, 2:
+        scores = pd.concat([hostile_run.scores.assign(seed=seed) for seed in range(seeds)], ignore_index=True)
+        assert ("its first seed" in answer(replace(hostile_run, scores=scores))[1]) == (seeds == 2)
 
 
 @pytest.mark.parametrize(
