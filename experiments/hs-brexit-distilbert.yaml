@@ -1,6 +1,6 @@
 # perspray sweep experiments/hs-brexit-distilbert.yaml
 # The comparison of Akhtar, Basile and Patti 2020 on HS-Brexit, with an encoder and a schedule that a CPU can afford.
-# It reads LeWiDi 2023's folder, and the gold test items of Measuring Hate Speech that Casola et al. released.
+# Put in data/ LeWiDi 2023's folder, and the gold test items of Measuring Hate Speech that Casola et al. released.
 data:
   path: ../data/hs-brexit
   positive: [1]
