@@ -70,6 +70,12 @@ def test_the_same_command_trains_nothing_even_in_a_moved_folder(first, study, tm
     before = stored(run)
     finish(start(study, run))
     assert summary(run)["fine_tunes"] == {"trained": 0, "reused": len(before)}
+    systems = summary(run)["systems"]
+    assert systems == summary(first[0])["systems"] and all(each["seconds"] > 0 for each in systems)
+    assert [(each["grouping"], each["seeds"], each["fine_tunes"]) for each in systems] == [
+        ("everyone", 2, 2),
+        ("clusters", 2, 2 * systems[1]["settings"]["clusters"]),
+    ]
     assert stored(run) == before and not (run / "earlier").exists()
     assert same(run, first[0], "scores.csv", "trials.csv", "predictions.csv")
 

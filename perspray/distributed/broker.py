@@ -26,9 +26,10 @@ Worker = tuple[int, int]
 
 @dataclass(frozen=True)
 class Receipt:
-    """A reference to the logits in the object store, or why there are none."""
+    """A reference to the logits in the object store and the time that they took, or why there are none."""
 
     logits: Any = None
+    seconds: float = 0.0
     error: str | None = None
 
 
@@ -228,7 +229,7 @@ class Broker:
 
 
 def _receipt(order: Order, result: FineTune | Diverged) -> Receipt:
+    if isinstance(result, Diverged):
+        return Receipt(error=f"{order.title}: {result}")
     # Put by the broker, the logits outlive the worker and the node that made them.
-    return (
-        Receipt(error=f"{order.title}: {result}") if isinstance(result, Diverged) else Receipt(ray.put(result.logits))
-    )
+    return Receipt(ray.put(result.logits), result.seconds)

@@ -3,6 +3,7 @@
 import copy
 import tempfile
 import uuid
+from dataclasses import replace
 
 import ray
 
@@ -116,7 +117,8 @@ class _Engine:
                     self.notes.append(f"Seed {seed} of {system.grouping} is left out: {error}.")
                 else:
                     members[seed] = group
-            finalists.append(Finalist(system.encoder, system.grouping, system.parameters, setting, members))
+            finalist = Finalist(system.encoder, system.grouping, system.parameters, setting, members)
+            finalists.append(replace(finalist, seconds=sum(self._receipts[key].seconds for key in finalist.keys)))
         return finalists
 
     def reduce(self, finalists: list[Finalist]) -> tuple[list[Candidate], int]:
@@ -152,4 +154,4 @@ class _Engine:
 
 
 def _keys(finalists: list[Finalist]) -> set[str]:
-    return {member.key for each in finalists for group in each.members.values() for member in group}
+    return {key for each in finalists for key in each.keys}

@@ -58,6 +58,7 @@ def summarize(plan: Plan, scoring: Scoring, outcome: Outcome, started: float) ->
                 name: scoring.scorer(winner.shipped, name).every_score() for name in scoring.corpus.cross_domain
             },
         },
+        "systems": [_system(each.systems[0]) for each in outcome.candidates if each.rule == "mean"],
         "fine_tunes": {"trained": usage.trained, "reused": usage.reused},
         "seconds": {
             "total": time.time() - started,
@@ -69,6 +70,17 @@ def summarize(plan: Plan, scoring: Scoring, outcome: Outcome, started: float) ->
         "notes": outcome.notes,
         "hardware": usage.hardware,
         "versions": {"python": platform.python_version(), **{name: version(name) for name in _LIBRARIES}},
+    }
+
+
+def _system(finalist: Finalist) -> dict[str, Any]:
+    return {
+        "encoder": finalist.encoder,
+        "grouping": finalist.grouping,
+        "settings": vars(finalist.setting),
+        "seeds": len(finalist.members),
+        "fine_tunes": len(finalist.keys),
+        "seconds": round(finalist.seconds, 3),
     }
 
 
