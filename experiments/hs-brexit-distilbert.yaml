@@ -13,9 +13,9 @@ training:
   layout: separate
   targets: majority
   class_weights: none
-  learning_rate: 3e-5
+  learning_rate: 5e-5
   focal_gamma: 0
-  epochs: 3
+  epochs: 2
   patience: 1
   batch_size: 12
   max_tokens: 128
