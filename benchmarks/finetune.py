@@ -148,9 +148,9 @@ def operations(folder, tokens: Tokens, pooling: str) -> float:
     """For an item, if a step were its linear layers' products alone, on real tokens."""
     config = transformers.AutoConfig.from_pretrained(folder)
     width, inner = config.hidden_size, getattr(config, "intermediate_size", None) or config.hidden_dim
-    layer, count = 4 * width**2 + 2 * width * inner, tokens.lengths.mean()
-    spared = (layer - 2 * width**2) * (count - 1) * (pooling == "first")
-    return 6 * (config.num_hidden_layers * layer * count - spared)
+    layer, length = 4 * width**2 + 2 * width * inner, tokens.lengths.mean()
+    spared = (layer - 2 * width**2) * (length - 1) * (pooling == "first")
+    return 6 * (config.num_hidden_layers * layer * length - spared)
 
 
 def corpus_tokens(given: argparse.Namespace, folder) -> Tokens:

@@ -136,7 +136,7 @@ def reduce_500() -> None:
     views = [Perspective(str(head), np.arange(head, 100, 10)) for head in range(10)]
     members = {key: [Member(view, key, head) for head, view in enumerate(views)] for key in logits}
     finalists = [
-        Finalist("encoder", str(system), 1, Setting(1, 0), {seed: members[f"{system}-{seed}"] for seed in range(5)})
+        Finalist("encoder", str(system), 1, Setting(1, 0), {seed: members[f"{system}-{seed}"] for seed in range(5)}, {})
         for system in range(10)
     ]
     started = time.perf_counter()

@@ -37,6 +37,7 @@ Metric = Literal[
     "wasserstein",
     "annotator_distance",
 ]
+MINED = ("clusters", "leanings", "polarization")
 HUB = "hf:"
 DEMO_DATA = "synthetic:demo"
 OWN_SPLITS = ("train", "validation", "test", "unlabelled")
@@ -177,7 +178,7 @@ class Training(Section):
     layout: Literal["joint", "separate"] = "joint"
     targets: Literal["soft", "majority"] = "soft"
     class_weights: Literal["none", "balanced"] = "none"
-    learning_rate: Rates = Field(default={"min": 2e-5, "max": 2e-4}, validate_default=True)
+    learning_rate: Rates | None = None
     focal_gamma: Gammas = [0.0, 1.0, 2.0]
     epochs: Count = 4
     patience: Count = 1

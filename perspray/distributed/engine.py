@@ -3,7 +3,6 @@
 import copy
 import tempfile
 import uuid
-from dataclasses import replace
 
 import ray
 
@@ -117,8 +116,8 @@ class _Engine:
                     self.notes.append(f"Seed {seed} of {system.grouping} is left out: {error}.")
                 else:
                     members[seed] = group
-            finalist = Finalist(system.encoder, system.grouping, system.parameters, setting, members)
-            finalists.append(replace(finalist, seconds=sum(self._receipts[key].seconds for key in finalist.keys)))
+            seconds = {each.key: self._receipts[each.key].seconds for group in members.values() for each in group}
+            finalists.append(Finalist(system.encoder, system.grouping, system.parameters, setting, members, seconds))
         return finalists
 
     def reduce(self, finalists: list[Finalist]) -> tuple[list[Candidate], int]:
@@ -154,4 +153,4 @@ class _Engine:
 
 
 def _keys(finalists: list[Finalist]) -> set[str]:
-    return {key for each in finalists for key in each.keys}
+    return {key for each in finalists for key in each.seconds}

@@ -27,7 +27,7 @@ class Feeder:
             if (work := self._propose()) is None:
                 return
             trial, title, orders = work
-            queued = ray.get(self._broker.order.remote(orders, title))
+            queued = ray.get(self._broker.order.remote(orders, f"{trial.system}-{trial.number}" if trial else ""))
             if trial:
                 # The dashboard lists this call for as long as the trial trains.
                 self._ordered[self._broker.receipts.options(name=title).remote([each.key for each in orders])] = trial

@@ -11,10 +11,10 @@ from perspray.corpus.traits import annotator_table, is_withheld
 from perspray.corpus.values import canonical_column, in_natural_order, usual_spellings
 from perspray.errors import InputError, listed
 from perspray.perspectives.clusters import MOST_ANNOTATORS
-from perspray.perspectives.mining import MINED, Mined, mine, obstacle, overlap
+from perspray.perspectives.mining import Mined, mine, obstacle, overlap
 from perspray.perspectives.perspective import Cuts, Perspective
 from perspray.perspectives.targets import shortcoming, training_head
-from perspray.settings import Experiment, OwnGrouping, Range
+from perspray.settings import MINED, Experiment, OwnGrouping, Range
 
 _MOST_CLUSTERS_UNASKED = 5
 _OVERLAP_FOR_CLUSTERS = 0.5

@@ -12,7 +12,6 @@ from perspray.perspectives.leanings import leanings_tree
 from perspray.perspectives.perspective import Cuts, Perspective
 from perspray.perspectives.polarization import SMALLEST_GROUP, most_polarized
 
-MINED = ("clusters", "leanings", "polarization")
 _ITEMS_FOR_AN_ALPHA = 5
 
 

@@ -22,20 +22,15 @@ def answer(run: Run) -> list[str]:
     floors = [
         f"{metric} {x:.3f}" for metric in winner["test_intervals"] if (x := run.floor("test", metric)) is not None
     ]
-    corpus, shipped = run.details["corpus"], "its first seed, which is shipped," if run.seeds > 1 else "it"
+    corpus, shipped = run.details["corpus"], "its first seed, which is shipped," if run.winners_seeds > 1 else "it"
     tied = corpus.get("tied_in_test")
     ties = f" ({tied:,} tied, which scores against the majority leave out)" if tied else ""
-    metrics = list(dict.fromkeys([run.goal.metric, "macro_f1"]))
-    elsewhere = {
-        name: ", ".join(f"{metric} {each[metric]:.3f}" for metric in metrics if metric in each)
-        for name, each in winner["cross_domain"].items()
-    }
     return [
         f"The winner{data} is {encoder} with the grouping {grouping}{groups} and the rule {rule}.{_why(run)}",
         f"On the {corpus['splits']['test']:,} test items{ties}, {shipped} scores {', '.join(scores)}, with 95% "
         f"intervals. A model that ignores the text scores {', '.join(floors)}.",
         _verdict(run),
-        *(f"On the cross-domain set {name}, {shipped} scores {each}." for name, each in elsewhere.items()),
+        *(f"On the cross-domain set {name}, {shipped} scores {each}." for name, each in _elsewhere(run).items()),
     ]
 
 
@@ -56,6 +51,14 @@ def evidence_in_words(evidence: dict[str, Any]) -> str:
         f"On {'held-out ' * mined}training items, these groups agree within themselves {finding} "
         f"({evidence['gain']:+.3f}, p = {evidence['p_value']:.3f}).{stability}"
     )
+
+
+def _elsewhere(run: Run) -> dict[str, str]:
+    metrics = list(dict.fromkeys([run.goal.metric, "macro_f1"]))
+    return {
+        name: ", ".join(f"{metric} {each[metric]:.3f}" for metric in metrics if metric in each)
+        for name, each in run.summary["winner"]["cross_domain"].items()
+    }
 
 
 def _why(run: Run) -> str:

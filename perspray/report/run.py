@@ -57,9 +57,9 @@ class Run:
         return encoder, grouping, rule
 
     @property
-    def seeds(self) -> int:
+    def winners_seeds(self) -> int:
         """How many the winner's scores in the tables are a mean of."""
-        return int(self.scores.loc[(self.scores[SYSTEM] == list(self.winner)).all(axis=1), "seed"].nunique())
+        return int(self.scores.loc[self._of_the_winner(self.scores), "seed"].nunique())
 
     @property
     def headline_metrics(self) -> list[str]:
@@ -71,7 +71,7 @@ class Run:
         rows = rows[rows["rule"].map(self.goal.may_choose)]
         rows = rows.sort_values("value", ascending=self.goal.sign < 0, kind="stable")
         first = ~rows.assign(selected=rows["rule"] == "selected").duplicated(["encoder", "grouping", "selected"])
-        return rows[first | (rows[SYSTEM] == list(self.winner)).all(axis=1)]
+        return rows[first | self._of_the_winner(rows)]
 
     def interval(self, system: tuple[str, ...], split: str, metric: str) -> pd.Series:
         return self.intervals.set_index([*SYSTEM, "split", "metric"]).loc[(*system, split, metric)]
@@ -79,3 +79,6 @@ class Run:
     def floor(self, split: str, metric: str) -> float | None:
         rows = self.scores.query("rule == 'prior' and split == @split and metric == @metric")
         return float(rows["value"].iloc[0]) if len(rows) else None
+
+    def _of_the_winner(self, rows: pd.DataFrame) -> pd.Series:
+        return (rows[SYSTEM] == list(self.winner)).all(axis=1)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from perspray.report.run import SYSTEM, Run
+from perspray.settings import MINED
 
 _FAMILIES = {"random_items": "I-ENS", "random_annotators": "A-ENS"}
 _VARIANTS = {"most_confident": "high", "confidence_weighted": "weight"}
@@ -96,7 +97,7 @@ def _about_annotators(run: Run) -> list[Table]:
         Table("agreement", "Agreement of all annotators", pd.DataFrame([overall])),
         Table("perspectives", "Size and agreement of each perspective, on the training items", pd.DataFrame(sizes)),
     ]
-    for grouping in "clusters", "leanings", "polarization":
+    for grouping in MINED:
         counts = pd.DataFrame({name: facts["traits"] for each, name, facts in named if each == grouping})
         if len(counts):
             shares = counts.div(counts.sum(axis=1), axis=0).rename_axis("trait").reset_index()

@@ -4,10 +4,10 @@ from typing import TYPE_CHECKING, Any
 
 from perspray.demo import planted_camps
 from perspray.errors import listed
-from perspray.perspectives.mining import MINED
 from perspray.report.answer import answer, evidence_in_words
 from perspray.report.console import counted, duration, figure, say, show_table
 from perspray.report.run import SYSTEM, Run
+from perspray.settings import MINED
 
 if TYPE_CHECKING:
     from perspray.study.forecast import Forecast

@@ -79,8 +79,8 @@ def _system(finalist: Finalist) -> dict[str, Any]:
         "grouping": finalist.grouping,
         "settings": vars(finalist.setting),
         "seeds": len(finalist.members),
-        "fine_tunes": len(finalist.keys),
-        "seconds": round(finalist.seconds, 3),
+        "fine_tunes": len(finalist.seconds),
+        "seconds": round(sum(finalist.seconds.values()), 3),
     }
 
 

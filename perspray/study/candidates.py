@@ -18,18 +18,14 @@ from perspray.study.trial import Judge, Logits, views_of
 
 @dataclass(frozen=True)
 class Finalist:
-    """A system at its best setting, with its members for each seed that finished, and their training time."""
+    """A system at its best setting, with its members for each seed that finished, and each fine-tune's time by key."""
 
     encoder: str
     grouping: str
     parameters: int
     setting: Setting
     members: dict[int, list[Member]]
-    seconds: float = 0.0
-
-    @property
-    def keys(self) -> set[str]:
-        return {member.key for group in self.members.values() for member in group}
+    seconds: dict[str, float]
 
 
 @dataclass(frozen=True)

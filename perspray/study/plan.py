@@ -13,7 +13,7 @@ from perspray.perspectives.perspective import Cuts, Perspective
 from perspray.perspectives.targets import stacked, training_head, validation_head
 from perspray.settings import Experiment
 from perspray.study.encoders import Prepared, prepare
-from perspray.study.space import Setting
+from perspray.study.space import Setting, rates_for
 from perspray.study.system import Order, System, Task, digest
 from perspray.study.trial import Judge
 from perspray.training.job import Device
@@ -69,16 +69,17 @@ def make_plan(experiment: Experiment, corpus: Corpus) -> Plan:
     groupings = make_groupings(corpus, experiment, notes)
     encoders = {name: prepare(name, corpus, training.max_tokens, notes) for name in experiment.encoders}
     from perspray.training.device import find_device
+    from perspray.training.encoder import shape
 
     device = find_device(training.precision, use_gpu=experiment.search.max_gpus != 0)
     predicted = np.flatnonzero(corpus.splits != "train")
     systems = []
     for name, prepared in encoders.items():
         tasks = _Tasks(corpus, experiment, prepared, predicted)
+        size, rates = prepared.encoder.parameters, training.learning_rate or rates_for(*shape(prepared.encoder))
         for grouping in groupings:
             drawn = [tasks.of(cuts) for cuts in grouping.draws]
-            size = prepared.encoder.parameters
-            systems.append(System(name, grouping.name, size, grouping.draws, drawn, predicted, training, device))
+            systems.append(System(name, grouping.name, size, grouping.draws, drawn, predicted, rates, training, device))
     return Plan(experiment, corpus, groupings, encoders, systems, predicted, list(dict.fromkeys(notes)))
 
 

@@ -5,10 +5,15 @@ from dataclasses import dataclass
 from itertools import product
 from typing import TypeVar
 
-from perspray.settings import Range, Training
+from perspray.settings import Range
 
 T = TypeVar("T")
+Searched = list[float] | Range[float]
 _RATE_STEPS = (1, 1.5, 2, 3, 5, 7)
+# A rate that suits MiniLM, times its width and its layers.
+_RATE_BY_SIZE = 8e-5 * 384 * 6
+_HIGHEST_MIDDLE_RATE = 2e-4
+_AROUND_THE_MIDDLE = (0.5, 0.7, 1, 1.5, 2.5)
 
 
 @dataclass(frozen=True)
@@ -33,8 +38,7 @@ class Space:
     clusters: list[int | None]
 
     @classmethod
-    def of(cls, training: Training, clusters: list[int | None]) -> "Space":
-        rates, gammas = training.learning_rate, training.focal_gamma
+    def of(cls, rates: Searched, gammas: Searched, clusters: list[int | None]) -> "Space":
         if isinstance(rates, Range):
             powers = range(math.floor(math.log10(rates.min)), math.ceil(math.log10(rates.max)) + 1)
             rates = _within(rates, [float(f"{step}e{power}") for power in powers for step in _RATE_STEPS])
@@ -57,6 +61,12 @@ class Space:
             for turn, place in enumerate(places)
         ]
         return list(dict.fromkeys(settings))
+
+
+def rates_for(width: int, layers: int) -> list[float]:
+    """Adam moves every weight by about the rate, so a step changes a wider or deeper encoder's output the more."""
+    middle = min(_RATE_BY_SIZE / (width * layers), _HIGHEST_MIDDLE_RATE)
+    return [float(f"{factor * middle:.2g}") for factor in _AROUND_THE_MIDDLE]
 
 
 def _within(limits: Range[float], steps: list[float]) -> list[float]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from perspray.perspectives.perspective import Cuts, Perspective
 from perspray.settings import Training
-from perspray.study.space import Setting, Space
+from perspray.study.space import Searched, Setting, Space
 from perspray.training.job import TRAINING_VERSION, Device, Job, Recipe, Targets
 
 
@@ -64,12 +64,14 @@ class System:
     draws: list[Cuts]
     tasks: list[dict[int | None, list[Task]]]
     predict: np.ndarray
+    rates: Searched
     training: Training
     device: Device
 
     @property
     def space(self) -> Space:
-        return Space.of(self.training, [None] if self.training.layout == "joint" else list(self.draws[0]))
+        counts = [None] if self.training.layout == "joint" else self.draws[0]
+        return Space.of(self.rates, self.training.focal_gamma, list(counts))
 
     @property
     def longest(self) -> float:

@@ -6,7 +6,7 @@ from pathlib import Path
 import torch
 import transformers
 from tokenizers import Tokenizer
-from transformers import CONFIG_MAPPING, MODEL_MAPPING, AutoModel, AutoTokenizer, PreTrainedModel
+from transformers import CONFIG_MAPPING, MODEL_MAPPING, AutoModel, AutoTokenizer, PreTrainedConfig, PreTrainedModel
 
 from perspray.training.job import Encoder
 
@@ -40,10 +40,20 @@ def as_arrays(model: PreTrainedModel) -> Encoder:
 
 def build(encoder: Encoder) -> PreTrainedModel:
     """A stock transformers model with its own copy of the weights."""
-    config = CONFIG_MAPPING[encoder.config["model_type"]].from_dict(dict(encoder.config))
+    config = _config(encoder)
     state = {name: torch.tensor(array) for name, array in encoder.weights.items()}
     model = MODEL_MAPPING[type(config)].from_pretrained(None, config=config, state_dict=state, dtype=torch.float32)
     return _without_pooler(model)
+
+
+def shape(encoder: Encoder) -> tuple[int, int]:
+    """Its width and its number of layers, whatever its architecture calls them."""
+    config = _config(encoder)
+    return config.hidden_size, config.num_hidden_layers
+
+
+def _config(encoder: Encoder) -> PreTrainedConfig:
+    return CONFIG_MAPPING[encoder.config["model_type"]].from_dict(dict(encoder.config))
 
 
 def _without_pooler(model: PreTrainedModel) -> PreTrainedModel:

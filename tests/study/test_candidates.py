@@ -19,7 +19,9 @@ def winner(models, metric="cross_entropy", most=0):
     """`models` is {name: (parameters, the positive class's logits)}."""
     logits = {name: np.stack([0 * each, each], 1)[:, None] for name, (_, each) in models.items()}
     members = {name: {0: [Member(Perspective("everyone"), name, 0)]} for name in models}
-    finalists = [Finalist(name, "everyone", size, Setting(1, 0), members[name]) for name, (size, _) in models.items()]
+    finalists = [
+        Finalist(name, "everyone", size, Setting(1, 0), members[name], {}) for name, (size, _) in models.items()
+    ]
     candidates, index = reduce(finalists, logits, Judge(TRUTH, np.arange(300), Goal(metric)), most)
     return candidates[index].encoders, candidates[index].rule
 

@@ -6,7 +6,7 @@ from samples import annotations, corpus_of, experiment, save_encoder
 
 from perspray.runs.store import Store
 from perspray.study.plan import make_plan
-from perspray.study.space import Setting, Space
+from perspray.study.space import Setting, Space, rates_for
 from perspray.training.job import Device, Diverged, FineTune
 
 SETTING = Setting(1e-3, 0)
@@ -70,8 +70,26 @@ def test_cluster_counts_share_their_fine_tunes(encoder):
 
 def test_ranges_are_quantised():
     training = experiment(training={"learning_rate": {"min": 4e-5, "max": 2e-4}, "focal_gamma": {"min": 0, "max": 1}})
-    space = Space.of(training.training, [None])
+    space = Space.of(training.training.learning_rate, training.training.focal_gamma, [None])
     assert (space.learning_rate, space.focal_gamma) == ([4e-5, 5e-5, 7e-5, 1e-4, 1.5e-4, 2e-4], [0, 0.5, 1])
+
+
+@pytest.mark.parametrize(
+    ("width", "layers", "middle"), [(384, 6, 8e-5), (768, 6, 4e-5), (768, 12, 2e-5), (128, 2, 2e-4)]
+)
+def test_a_lone_trial_takes_the_rate_that_suits_the_encoder(width, layers, middle):
+    assert Space(rates_for(width, layers), [0, 1, 2], [None]).spread(1) == [Setting(middle, 0)]
+
+
+def test_each_encoder_has_its_own_rates_unless_they_are_given(encoder, tmp_path):
+    deep = save_encoder(tmp_path, num_hidden_layers=60)
+
+    def rates(given):
+        study = experiment(encoders=[str(encoder), str(deep)], groupings="everyone", training__learning_rate=given)
+        return [system.space.learning_rate for system in make_plan(study, corpus_of(annotations())).systems]
+
+    assert all(small > large for small, large in zip(*rates(None), strict=True))
+    assert rates(3e-5) == [[3e-5], [3e-5]]
 
 
 @pytest.mark.parametrize("kept", [0, 0.5, 0.99])
