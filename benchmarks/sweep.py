@@ -39,9 +39,9 @@ def trial(config, folder, members, validation, truth, goal, training, out):
     from benchmarks.peer import trainer_for
     from perspray.ensembles.ensemble import fit_mean
     from perspray.ensembles.metrics import Scorer
-    from perspray.ensembles.rules import softmax
     from perspray.training.device import dedicate_process
     from perspray.training.loss import focal_loss
+    from perspray.training.probabilities import softmax
 
     def loss(outputs, mass, num_items_in_batch=None):
         return focal_loss(outputs.logits.float(), mass, config["focal_gamma"]).mean()

@@ -24,6 +24,7 @@ training:
   focal_gamma: 0
   epochs: 20
   patience: 2
+  stop_on: loss
   batch_size: 12
   max_tokens: 128
   warmup: 0

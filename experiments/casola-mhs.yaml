@@ -36,6 +36,7 @@ training:
   focal_gamma: 0
   epochs: 20
   patience: 2
+  stop_on: loss
   batch_size: 16
   max_tokens: 200
   warmup: 0

@@ -24,6 +24,7 @@ training:
   focal_gamma: [0, 2]
   epochs: 3
   patience: 1
+  stop_on: loss
   batch_size: 16
   max_tokens: 128
   warmup: 0.06

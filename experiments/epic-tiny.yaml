@@ -26,6 +26,7 @@ training:
   focal_gamma: 0
   epochs: 4
   patience: 1
+  stop_on: loss
   batch_size: 16
   max_tokens: 200
   warmup: 0

@@ -17,6 +17,7 @@ training:
   focal_gamma: 0
   epochs: 2
   patience: 1
+  stop_on: loss
   batch_size: 12
   max_tokens: 128
   warmup: 0

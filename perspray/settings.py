@@ -182,6 +182,7 @@ class Training(Section):
     focal_gamma: Gammas = [0.0, 1.0, 2.0]
     epochs: Count = 4
     patience: Count = 1
+    stop_on: Literal["calibrated", "loss"] = "calibrated"
     batch_size: Count = 16
     max_tokens: Annotated[int, Field(ge=8)] = 128
     warmup: Annotated[float, Field(ge=0, lt=1)] = 0.06

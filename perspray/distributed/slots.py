@@ -91,11 +91,8 @@ def memory_needed(plan: Plan) -> int:
     """A generous estimate for one worker: six fp32 copies of the weights, and a batch of the longest texts."""
     training, needs = plan.experiment.training, []
     for prepared in plan.encoders.values():
-        config = prepared.encoder.config
-        width = config.get("hidden_size") or config.get("dim") or 1024
-        layers = config.get("num_hidden_layers") or config.get("n_layers") or 24
         tokens = training.batch_size * int(prepared.tokens.lengths.max())
-        needs.append(4 * (6 * prepared.encoder.parameters + 20 * tokens * width * layers))
+        needs.append(4 * (6 * prepared.encoder.parameters + 20 * tokens * prepared.width * prepared.layers))
     return _PROCESS_BYTES + max(needs)
 
 

@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from perspray.corpus.corpus import Classes
-from perspray.ensembles.calibration import calibrate, fit_calibration, fit_threshold
 from perspray.ensembles.metrics import Goal
 from perspray.ensembles.rules import RULES, Verdict
+from perspray.ensembles.threshold import fit_threshold
 from perspray.ensembles.truth import Truth, likeliest
+from perspray.training.probabilities import calibrate, fit_calibration
 
 _FOLDS = 5
 

@@ -8,23 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from perspray.training.probabilities import class_by_class
+
 
 class Verdict(NamedTuple):
     """`labels` is [items] and `probabilities` is [items, classes]."""
 
     labels: np.ndarray
     probabilities: np.ndarray
-
-
-def class_by_class(values: np.ndarray) -> np.ndarray:
-    """The same [..., classes], with each class in one piece of memory: NumPy is slow along a short last axis."""
-    return np.moveaxis(np.ascontiguousarray(np.moveaxis(values, -1, 0), np.float64), 0, -1)
-
-
-def softmax(logits: np.ndarray) -> np.ndarray:
-    logits = class_by_class(logits)
-    exponentials = np.exp(logits - logits.max(-1, keepdims=True))
-    return exponentials / exponentials.sum(-1, keepdims=True)
 
 
 def best_class(scores: np.ndarray, positive: int) -> np.ndarray:

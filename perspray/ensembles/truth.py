@@ -6,8 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from perspray.corpus.corpus import Classes, Corpus, Labels
-from perspray.ensembles.rules import Verdict, best_class, class_by_class
+from perspray.ensembles.rules import Verdict, best_class
 from perspray.perspectives.majority import majority
+from perspray.training.probabilities import class_by_class
 
 
 @dataclass(frozen=True)

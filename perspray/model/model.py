@@ -11,9 +11,10 @@ import pandas as pd
 
 from perspray.corpus.corpus import Classes
 from perspray.ensembles.ensemble import Ensemble
-from perspray.ensembles.rules import Verdict, disagreement, softmax
+from perspray.ensembles.rules import Verdict, disagreement
 from perspray.errors import InputError
 from perspray.runs.folder import read_json
+from perspray.training.probabilities import softmax
 from perspray.training.tokens import tokenize
 
 if TYPE_CHECKING:

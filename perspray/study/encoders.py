@@ -28,14 +28,17 @@ class Prepared:
     tokenizer: Tokenizer
     tokens: Tokens
     fingerprint: str
+    width: int
+    layers: int
 
 
 def prepare(name: str, corpus: Corpus, max_tokens: int, notes: list[str]) -> Prepared:
     folder = locate(name)
-    from perspray.training.encoder import read_encoder
+    from perspray.training.encoder import read_encoder, shape
 
     try:
         encoder, tokenizer, longest = read_encoder(folder)
+        width, layers = shape(encoder)
     except Exception as error:
         raise InputError(f'The encoder "{name}" cannot be used: {_first_line(error)}') from None
     if max_tokens > longest:
@@ -47,7 +50,7 @@ def prepare(name: str, corpus: Corpus, max_tokens: int, notes: list[str]) -> Pre
         notes.append(f"Texts with over a quarter of their tokens unknown to {name}: {unreadable:,}.")
     config = hashlib.sha256((folder / "config.json").read_bytes()).hexdigest()
     weights = (part for key in sorted(encoder.weights) for part in (key, encoder.weights[key]))
-    return Prepared(encoder, tokenizer, tokens, digest(config, *weights))
+    return Prepared(encoder, tokenizer, tokens, digest(config, *weights), width, layers)
 
 
 def locate(name: str) -> Path:

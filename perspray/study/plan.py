@@ -69,14 +69,13 @@ def make_plan(experiment: Experiment, corpus: Corpus) -> Plan:
     groupings = make_groupings(corpus, experiment, notes)
     encoders = {name: prepare(name, corpus, training.max_tokens, notes) for name in experiment.encoders}
     from perspray.training.device import find_device
-    from perspray.training.encoder import shape
 
     device = find_device(training.precision, use_gpu=experiment.search.max_gpus != 0)
     predicted = np.flatnonzero(corpus.splits != "train")
     systems = []
     for name, prepared in encoders.items():
         tasks = _Tasks(corpus, experiment, prepared, predicted)
-        size, rates = prepared.encoder.parameters, training.learning_rate or rates_for(*shape(prepared.encoder))
+        size, rates = prepared.encoder.parameters, training.learning_rate or rates_for(prepared.width, prepared.layers)
         for grouping in groupings:
             drawn = [tasks.of(cuts) for cuts in grouping.draws]
             systems.append(System(name, grouping.name, size, grouping.draws, drawn, predicted, rates, training, device))

@@ -90,12 +90,14 @@ class System:
             warmup=float(training.warmup),
             pooling=training.pooling,
             seed=seed,
+            stop_calibrated=training.stop_on == "calibrated",
         )
         tasks = self.tasks[seed % len(self.tasks)][None if training.layout == "joint" else setting.clusters]
         settings = Setting(setting.learning_rate, setting.focal_gamma)
+        stopping = ["calibrated"] if recipe.stop_calibrated else []
         return [
             Order(
-                key=digest(TRAINING_VERSION, task.content, recipe, self.device),
+                key=digest(TRAINING_VERSION, task.content, recipe, self.device, *stopping),
                 title=f"{task.heads[0] if len(task.heads) == 1 else self.grouping}, {settings}, seed {seed}",
                 encoder=self.encoder,
                 job=Job(task.train, task.validation, self.predict, recipe, self.device),

@@ -8,10 +8,11 @@ import numpy as np
 from perspray.ensembles.bootstrap import choose, resamples
 from perspray.ensembles.ensemble import Ensemble, fit_mean
 from perspray.ensembles.metrics import Goal, Scorer
-from perspray.ensembles.rules import RULES, softmax
+from perspray.ensembles.rules import RULES
 from perspray.ensembles.truth import Truth, Views
 from perspray.study.space import Setting
 from perspray.study.system import Member, System
+from perspray.training.probabilities import softmax
 
 Logits = Mapping[str, np.ndarray]
 

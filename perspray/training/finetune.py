@@ -10,7 +10,7 @@ from torch import Tensor
 
 from perspray.training.classifier import Classifier
 from perspray.training.job import Diverged, Encoder, FineTune, Job, Weights
-from perspray.training.loss import class_weights, focal_loss
+from perspray.training.loss import calibrated_loss, class_weights, focal_loss
 from perspray.training.tokens import Tokens
 from perspray.training.vocabulary import only_rows_in_use
 
@@ -51,10 +51,10 @@ def fine_tune(
                 stepper.step(tokens.take(train.rows[batch]), torch.from_numpy(train_mass[batch]))
                 on_step(stepper.taken / steps)
             logits = model.predict(tokens, validation.rows)
-            loss = focal_loss(torch.from_numpy(logits), torch.from_numpy(validation_mass), recipe.focal_gamma)
-            losses.append(float(loss.sum()) / heads)
-            if not math.isfinite(losses[-1]):
-                raise Diverged(f"the validation loss is {losses[-1]} after epoch {epoch + 1}; lower the learning rate")
+            focal = focal_loss(torch.from_numpy(logits), torch.from_numpy(validation_mass), recipe.focal_gamma)
+            if not math.isfinite(loss := float(focal.sum()) / heads):
+                raise Diverged(f"the validation loss is {loss} after epoch {epoch + 1}; lower the learning rate")
+            losses.append(calibrated_loss(logits, validation) if recipe.stop_calibrated else loss)
             best = int(np.argmin(losses))
             if best == epoch:
                 best_logits = logits

@@ -1,6 +1,6 @@
 """What a fine-tune is given, and what it gives back, as plain data."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
@@ -57,6 +57,8 @@ class Recipe:
     warmup: float
     pooling: Pooling
     seed: int
+    # Keys hash the repr, and those of format 1 were made without this.
+    stop_calibrated: bool = field(default=False, repr=False)
 
 
 @dataclass(frozen=True)

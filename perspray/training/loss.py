@@ -1,10 +1,11 @@
-"""Focal loss (Lin et al. 2017) on shares of votes."""
+"""Losses on shares of votes: the focal loss (Lin et al. 2017) to train on, and one to choose an epoch by."""
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from perspray.training.job import Targets
+from perspray.training.probabilities import calibrate, fit_calibration, softmax
 
 
 def focal_loss(logits: Tensor, mass: Tensor, gamma: float) -> Tensor:
@@ -19,6 +20,19 @@ def focal_loss(logits: Tensor, mass: Tensor, gamma: float) -> Tensor:
         log_rest = log_p[..., None, :].masked_fill(itself, -torch.inf).logsumexp(-1)
         log_p = log_p * (gamma * log_rest).exp()
     return -(mass * log_p).sum(-1)
+
+
+def calibrated_loss(logits: np.ndarray, targets: Targets) -> float:
+    """The mean over heads of the cross-entropy that is left after calibration, from `logits` [items, heads, classes].
+
+    A later epoch often ranks the items better while its raw loss rises, from a drift in scale or bias.
+    """
+    losses = []
+    for head, labelled in enumerate(targets.weights.T > 0):
+        probabilities, shares = softmax(logits[labelled, head]), targets.shares[labelled, head]
+        calibrated = calibrate(probabilities, *fit_calibration(probabilities, shares))
+        losses.append(-(shares * np.log(np.maximum(calibrated, 1e-12))).sum(1).mean())
+    return float(np.mean(losses))
 
 
 def class_weights(targets: Targets, balanced: bool) -> np.ndarray:

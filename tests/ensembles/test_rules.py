@@ -4,7 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from perspray.ensembles import rules
-from perspray.ensembles.rules import RULES, softmax
+from perspray.ensembles.rules import RULES
+from perspray.training.probabilities import softmax
 
 
 def members(*positive):

@@ -7,12 +7,13 @@ from scipy.stats import wasserstein_distance
 from sklearn import metrics
 
 from perspray.ensembles.bootstrap import choose, interval, resamples, with_seed_noise
-from perspray.ensembles.calibration import calibrate, fit_calibration, fit_threshold
 from perspray.ensembles.ensemble import fit_mean
 from perspray.ensembles.metrics import Goal, Scorer
-from perspray.ensembles.rules import Verdict, softmax
+from perspray.ensembles.rules import Verdict
 from perspray.ensembles.selection import select
+from perspray.ensembles.threshold import fit_threshold
 from perspray.ensembles.truth import Truth, Views
+from perspray.training.probabilities import calibrate, fit_calibration, softmax
 
 GOAL = Goal("macro_f1", precision=0.6, recall=0.6)
 

@@ -7,7 +7,7 @@ from samples import annotations, corpus_of, experiment, save_encoder
 from perspray.runs.store import Store
 from perspray.study.plan import make_plan
 from perspray.study.space import Setting, Space, rates_for
-from perspray.training.job import Device, Diverged, FineTune
+from perspray.training.job import Device, Diverged, FineTune, Recipe
 
 SETTING = Setting(1e-3, 0)
 
@@ -45,6 +45,7 @@ def test_a_changed_target_changes_the_key_of_its_perspective_alone(encoder, spli
         {"device": Device("cuda", "fp32")},
         {"table": annotations().replace({"text": {"pizza": "soup"}}, regex=True)},
         {"training__epochs": 9},
+        {"training__stop_on": "loss"},
         {"training__max_tokens": 8},
         {"training__targets": "majority"},
         {"training__class_weights": "balanced"},
@@ -54,6 +55,13 @@ def test_a_changed_target_changes_the_key_of_its_perspective_alone(encoder, spli
 )
 def test_whatever_decides_the_weights_changes_the_key(encoder, change):
     assert not set(keys(encoder)) & set(keys(encoder, **change))
+
+
+def test_a_recipe_is_hashed_as_in_format_1():
+    assert repr(Recipe(1e-3, 0.0, False, 4, 1, 16, 0.06, "mean", 0)) == (
+        "Recipe(learning_rate=0.001, focal_gamma=0.0, balanced=False, epochs=4, patience=1, batch_size=16, "
+        "warmup=0.06, pooling='mean', seed=0)"
+    )
 
 
 def test_other_weights_change_the_key(encoder, tmp_path):

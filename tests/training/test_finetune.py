@@ -2,6 +2,7 @@ import contextlib
 import subprocess
 import sys
 from dataclasses import replace
+from itertools import count
 
 import numpy as np
 import pytest
@@ -14,7 +15,7 @@ from perspray.training.classifier import Classifier
 from perspray.training.encoder import read_encoder
 from perspray.training.finetune import fine_tune
 from perspray.training.job import Device, Diverged, Job, Recipe, Targets
-from perspray.training.loss import class_weights, focal_loss
+from perspray.training.loss import calibrated_loss, class_weights, focal_loss
 from perspray.training.tokens import tokenize
 
 TEXTS = synthetic_corpus(120).drop_duplicates("item")["text"].tolist()
@@ -53,6 +54,33 @@ def test_it_stops_early_and_keeps_the_best_epoch(encoder):
     train, validation = targets(np.arange(80), [INSULTS]), targets(np.arange(80, 100), [1 - INSULTS])
     mass = torch.tensor(validation.shares * class_weights(train, True))
     assert float(focal_loss(torch.tensor(again[:20]), mass, 2.0).mean()) == pytest.approx(min(losses), rel=1e-4)
+
+
+@pytest.mark.parametrize(("calibrated", "epoch"), [(False, 0), (True, 2)])
+def test_a_drifting_bias_stops_training_only_on_the_raw_loss(encoder, monkeypatch, calibrated, epoch):
+    noise, epochs = np.random.default_rng(0).normal(size=len(TEXTS)), count()
+
+    def ever_clearer_and_more_biased(model, tokens, rows):
+        done = next(epochs)
+        score = INSULTS[rows] - 0.5 + noise[rows] / (1 + done) + 3 * done
+        return np.stack([0 * score, score], 1, dtype="f4")[:, None]
+
+    monkeypatch.setattr(Classifier, "predict", ever_clearer_and_more_biased)
+    assert np.argmin(run(encoder, patience=1, stop_calibrated=calibrated)[0].validation_losses) == epoch
+
+
+def test_the_calibrated_loss_is_that_of_a_logistic_regression_on_each_heads_own_items():
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.metrics import log_loss
+
+    labels = np.array([INSULTS, 1 - INSULTS])
+    scores = (labels + np.random.default_rng(0).normal(size=labels.shape)) * [[9], [0.1]] + [[-3], [5]]
+    given, seen = targets(np.arange(120), labels), [slice(120), slice(60)]
+    given.weights[60:, 1] = 0
+    inputs = [(score[rows, None], label[rows]) for score, label, rows in zip(scores, labels, seen, strict=True)]
+    losses = [log_loss(y, LogisticRegression(C=1e9, tol=1e-8).fit(x, y).predict_proba(x)) for x, y in inputs]
+    logits = np.stack([0 * scores.T, scores.T], 2)
+    assert calibrated_loss(logits, given) == pytest.approx(np.mean(losses), abs=1e-3)
 
 
 def test_the_seed_decides_every_bit(encoder):

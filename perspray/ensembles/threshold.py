@@ -1,0 +1,43 @@
+"""From the probability of the positive class to a label."""
+
+import numpy as np
+
+from perspray.ensembles.metrics import Goal, curve
+from perspray.perspectives.majority import NO_LABEL
+from perspray.training.probabilities import calibrate, fit_calibration
+
+
+def fit_threshold(scores: np.ndarray, gold: np.ndarray, positive: int, goal: Goal) -> float:
+    """The probability from which an item is called positive.
+
+    A goal that holds a precision or a recall is met on the labels themselves. For any other, the best cut on a
+    small set would follow its noise, so it is the best under a logistic curve fitted to the labels.
+    """
+    scores, gold = scores[gold != NO_LABEL], (gold[gold != NO_LABEL] == positive).astype(int)
+    if len(np.unique(gold)) < 2:
+        return 0.5
+    thresholds, (precision,), (recall,) = curve(scores, gold, 1, np.ones((1, len(gold))))
+    if goal.metric == "recall_at_precision":
+        reached = precision >= goal.precision
+        cut = np.argmax(recall * reached if reached.any() else precision)
+    elif goal.metric == "precision_at_recall":
+        cut = np.argmax(precision * (recall >= goal.recall))
+    else:
+        both, falling = np.stack([1 - scores, scores], 1), np.argsort(-scores)
+        smooth = calibrate(both[falling], *fit_calibration(both, np.eye(2)[gold]))[:, 1]
+        called = np.searchsorted(-scores[falling], -thresholds, side="right")
+        cut = np.argmax(_expected(goal.metric, smooth.cumsum()[called - 1], called, smooth.sum(), len(gold)))
+    return float(thresholds[cut : cut + 2].mean())
+
+
+def _expected(metric: str, hits: np.ndarray, called: np.ndarray, positives: float, items: int) -> np.ndarray:
+    """A score for each cut, up to a factor. Metrics that no cut changes, or that an extreme one wins, use macro-F1."""
+    rejections = items - positives - (called - hits)
+    match metric:
+        case "f1":
+            return hits / (called + positives)
+        case "accuracy":
+            return hits + rejections
+        case "macro_recall":
+            return hits / positives + rejections / (items - positives)
+    return hits / (called + positives) + rejections / (2 * items - called - positives)
