@@ -34,6 +34,9 @@ def test_every_experiment_loads_and_opens_with_its_command(path):
         ("epic-minilm", "epic/annotations.csv", [], 3 * 2),
         ("epic-cluster", "epic/annotations.csv", [], 4 * (12 + 2)),
         ("hs-brexit-distilbert", "hs-brexit", [], 15),
+        ("ablation-epic", "epic/annotations.csv", [], 2 * 3),
+        ("ablation-hs-brexit", "hs-brexit", [], 2 * 3),
+        ("ablation-convabuse", "convabuse", [], 2 * 3),
         (
             "akhtar-hs-brexit",
             "hs-brexit",

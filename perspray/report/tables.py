@@ -65,7 +65,8 @@ def _as_akhtar_compares(scores: pd.DataFrame, split: str) -> list[Table]:
     system = scores["member"].replace({"everyone": "Baseline"})
     system = system.mask((scores["grouping"] == "polarization") & (scores["rule"] == "inclusive"), "Inclusive")
     rows = scores.assign(system=system)[system != ""]
-    rows = rows.sort_values(["encoder", "system"], key=lambda names: names.str.casefold())
+    place = rows["system"].map({"Baseline": -1, "Inclusive": 1}).fillna(0)
+    rows = rows.assign(place=place).sort_values(["encoder", "place", "system"])
     metrics = ["precision", "recall", "f1", "macro_f1", "accuracy"]
     title = f"Baseline, each polarized group and inclusive on {split}"
     return [Table(f"inclusive-{split}", title, *_over_seeds(rows, ["encoder", "system"], metrics))]

@@ -1,6 +1,7 @@
 """Writing a finished sweep into its run folder."""
 
 import json
+import math
 import platform
 import time
 from importlib.metadata import version
@@ -27,7 +28,7 @@ _LIBRARIES = ("perspray", "ray", "torch", "transformers", "optuna", "numpy")
 def write_results(folder: Path, plan: Plan, scoring: Scoring, outcome: Outcome) -> None:
     tables = scoring.tables(outcome.candidates)
     write_text(folder / "experiment.yaml", to_yaml(resolved(plan)))
-    write_text(folder / "winner.yaml", to_yaml(_fixed(plan, outcome.winner)))
+    write_text(folder / "winner.yaml", to_yaml(narrowed(plan, outcome.winner)))
     write_csv(folder / "scores.csv", tables.scores)
     write_csv(folder / "intervals.csv", tables.intervals)
     write_csv(folder / "perspective_scores.csv", tables.against_perspectives)
@@ -101,7 +102,7 @@ def resolved(plan: Plan) -> Experiment:
     return experiment.model_copy(update=filled)
 
 
-def _fixed(plan: Plan, winner: Candidate) -> Experiment:
+def narrowed(plan: Plan, winner: Candidate) -> Experiment:
     """One setting of one system, or for `selected` the few that it drew on."""
     experiment = resolved(plan)
 
@@ -117,7 +118,11 @@ def _fixed(plan: Plan, winner: Candidate) -> Experiment:
         "clusters": values("clusters") or None,
         "training": training,
     }
-    if winner.rule != "selected":
+    if winner.rule == "selected":
+        # The lists cannot say which value was whose, so every system must get to try them all.
+        trials = math.prod(len(values(name)) or 1 for name in ("learning_rate", "focal_gamma", "clusters"))
+        fixed["search"] = experiment.search.model_copy(update={"trials": trials})
+    else:
         fixed |= {"seeds": 1, "search": experiment.search.model_copy(update={"max_selected": 0})}
     return experiment.model_copy(update=fixed)
 

@@ -1,0 +1,20 @@
+from samples import annotations, corpus_of, experiment, save_encoder
+
+from perspray.runs.results import narrowed
+from perspray.study.candidates import Candidate, Finalist
+from perspray.study.plan import make_plan
+from perspray.study.space import Setting
+
+
+def test_the_experiment_for_selected_reaches_each_encoders_own_setting(encoder, tmp_path):
+    settings = {str(encoder): Setting(8e-5, 0), str(save_encoder(tmp_path)): Setting(2e-5, 2)}
+    corpus = corpus_of(annotations())
+    plan = make_plan(experiment(encoders=list(settings), groupings="everyone", search__trials=1), corpus)
+    systems = [Finalist(name, "everyone", 1, setting, {}, {}) for name, setting in settings.items()]
+
+    again = make_plan(narrowed(plan, Candidate(systems, "selected", {}, 2)), corpus)
+
+    for system in again.systems:
+        every = system.space.every_setting()
+        assert settings[system.encoder] in every
+        assert again.trials(system) == len(every) == 4
