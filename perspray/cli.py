@@ -23,7 +23,7 @@ Source = Annotated[str, typer.Argument(metavar="SOURCE", help=_SOURCE_HELP)]
 Stored = Annotated[Path, typer.Argument(metavar="RUN_OR_MODEL", help="A run folder, or its model folder.")]
 Overrides = Annotated[
     list[str] | None,
-    typer.Option("--set", metavar="KEY=VALUE", help="Change a setting, as in training.epochs=3. VALUE is YAML."),
+    typer.Option("--set", metavar="KEY=VALUE", help="Change a setting, as in training.epochs=5. VALUE is YAML."),
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 

@@ -180,7 +180,7 @@ class Training(Section):
     class_weights: Literal["none", "balanced"] = "none"
     learning_rate: Rates | None = None
     focal_gamma: Gammas = [0.0, 1.0, 2.0]
-    epochs: Count = 4
+    epochs: Count = 3
     patience: Count = 1
     stop_on: Literal["calibrated", "loss"] = "calibrated"
     batch_size: Count = 16
