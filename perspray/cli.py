@@ -4,6 +4,7 @@ import json
 import os
 import sys
 import time
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -15,8 +16,8 @@ if TYPE_CHECKING:
     from perspray.settings import Experiment
 
 _STARTED = time.time()
-_OPTIONS = {"add_completion": False, "pretty_exceptions_enable": False, "rich_markup_mode": None}
-app = typer.Typer(help="Classifiers that keep the annotators' perspectives.", no_args_is_help=True, **_OPTIONS)  # type: ignore[arg-type]
+_plain_program = partial(typer.Typer, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+app = _plain_program(no_args_is_help=True)
 
 _SOURCE_HELP = "An experiment file, a data file or folder, or epic, mhs, hs-brexit or demo."
 Source = Annotated[str, typer.Argument(metavar="SOURCE", help=_SOURCE_HELP)]
@@ -26,6 +27,11 @@ Overrides = Annotated[
     typer.Option("--set", metavar="KEY=VALUE", help="Change a setting, as in training.epochs=5. VALUE is YAML."),
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+@app.callback()
+def _about() -> None:
+    """Classifiers that keep the annotators' perspectives."""
 
 
 @app.command()
@@ -147,7 +153,7 @@ def main(sweep_only: bool = False) -> None:
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     program = app
     if sweep_only:
-        program = typer.Typer(**_OPTIONS)  # type: ignore[arg-type]
+        program = _plain_program()
         program.command()(sweep)
     try:
         program()
