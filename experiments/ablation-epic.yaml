@@ -1,5 +1,5 @@
 # perspray sweep experiments/ablation-epic.yaml
-# The defaults on EPIC, with the search cut to its first trial. results/defaults/README.md has the other arms.
+# The defaults on EPIC, with the search cut to its first trial. results/defaults/README.md has the variants.
 data:
   path: hf:Multilingual-Perspectivist-NLU/EPIC
   item: id_original
