@@ -12,7 +12,7 @@ import pandas as pd
 from perspray.corpus.corpus import Classes
 from perspray.ensembles.ensemble import Ensemble
 from perspray.ensembles.rules import Verdict, disagreement
-from perspray.errors import InputError
+from perspray.errors import InputError, listed
 from perspray.runs.folder import read_json
 from perspray.training.probabilities import softmax
 from perspray.training.tokens import tokenize
@@ -48,6 +48,7 @@ class Model:
         self.max_tokens: int = self._description["max_tokens"]
         self.fine_tunes: list[Path] = [folder / name for name in self._description["fine_tunes"]]
         self._ensemble = Ensemble(**self._description["ensemble"])
+        self.threshold: float | None = self._ensemble.threshold
         self._members = [_Member(**member) for member in self._description["members"]]
         self.perspectives: list[str] = list(dict.fromkeys(member.perspective for member in self._members))
         self._parts: list[tuple[Tokenizer, Classifier]] = []
@@ -77,6 +78,12 @@ class Model:
         """The verdict, and the members' probabilities [members, texts, classes]."""
         if isinstance(texts, str | pd.DataFrame):
             raise TypeError("pass a list of texts, or of (text, second text) pairs")
+        texts = list(texts)
+        if len(self.text_columns) == 2 and any(isinstance(each, str) for each in texts):
+            raise InputError(
+                f"this model was trained on pairs of {listed(self.text_columns)}, and was given a single text. "
+                'To go without the second, pass (text, "")'
+            )
         both = [(each, "") if isinstance(each, str) else each for each in texts]
         if not all(
             isinstance(each, tuple | list) and [isinstance(x, str) for x in each] == [True] * 2 for each in both

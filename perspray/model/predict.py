@@ -63,7 +63,7 @@ def _predicted(model: Model, source: Path, options: Table) -> Iterator[pd.DataFr
     for chunk in read_chunks(source, options, expected):
         chunk = chunk.reindex(columns=names or chunk.columns, fill_value="").reset_index(drop=True)
         first, *second = text_columns_for(model, chunk, options.text, source.name)
-        texts = zip(chunk[first].tolist(), chunk[second[0]].tolist(), strict=True) if second else chunk[first].tolist()
+        texts = zip(chunk[first].tolist(), chunk[second[0]].tolist() if second else [""] * len(chunk), strict=True)
         empty = (chunk[[first, *second]].sum(axis=1).str.strip() == "").to_numpy()
         if not options.text and not rows:
             columns.check_guessed_text(first, 1 - empty.mean(), source.name)
@@ -79,6 +79,9 @@ def _predicted(model: Model, source: Path, options: Table) -> Iterator[pd.DataFr
         yield pd.concat([chunk, added], axis=1)
     blank = f" Rows with no text, and so no prediction: {textless:,}." * bool(textless)
     say(f"Rows read, with the text from {listed([first, *second])}: {rows:,}.{blank}", stderr=True)
+    if model.threshold is not None:
+        positive = model.classes[model.definition.positive]
+        say(f"The label is {positive} where p_{positive} is at least {model.threshold:.3f}.", stderr=True)
 
 
 def _write_text(file: IO[str], chunks: Iterable[pd.DataFrame], kind: str) -> None:

@@ -6,6 +6,8 @@ from perspray.report.run import SYSTEM, Run
 
 # Groupings that stand for no view of anyone's, and so can show nothing about perspectives.
 _CONTROLS = ["everyone", "random_items", "random_annotators"]
+# A bootstrap cannot draw an error that the sample lacks, so on a handful of items its interval can be a point.
+_FEW_ITEMS = 30
 
 
 def answer(run: Run) -> list[str]:
@@ -24,11 +26,12 @@ def answer(run: Run) -> list[str]:
     ]
     corpus, shipped = run.details["corpus"], "its first seed, which is shipped," if run.winners_seeds > 1 else "it"
     tied = corpus.get("tied_in_test")
-    ties = f" ({tied:,} tied, which scores against the majority leave out)" if tied else ""
+    ties = f" ({tied:,} of them tied, which scores against the majority leave out)" if tied else ""
+    few = " So few items make those intervals unreliable." * (corpus["splits"]["test"] - (tied or 0) < _FEW_ITEMS)
     return [
         f"The winner{data} is {encoder} with the grouping {grouping}{groups} and the rule {rule}.{_why(run)}",
         f"On the {corpus['splits']['test']:,} test items{ties}, {shipped} scores {', '.join(scores)}, with 95% "
-        f"intervals. A model that ignores the text scores {', '.join(floors)}.",
+        f"intervals. A model that ignores the text scores {', '.join(floors)}.{few}",
         _verdict(run),
         *(f"On the cross-domain set {name}, {shipped} scores {each}." for name, each in _elsewhere(run).items()),
     ]

@@ -118,12 +118,15 @@ def narrowed(plan: Plan, winner: Candidate) -> Experiment:
         "clusters": values("clusters") or None,
         "training": training,
     }
-    if winner.rule == "selected":
+    if winner.rule != "selected":
+        fixed |= {"seeds": 1, "search": experiment.search.model_copy(update={"max_selected": 0})}
+    elif experiment.search.trials == 1:
+        # A first trial is always the same, and has each encoder's own rate.
+        fixed["training"] = experiment.training
+    else:
         # The lists cannot say which value was whose, so every system must get to try them all.
         trials = math.prod(len(values(name)) or 1 for name in ("learning_rate", "focal_gamma", "clusters"))
         fixed["search"] = experiment.search.model_copy(update={"trials": trials})
-    else:
-        fixed |= {"seeds": 1, "search": experiment.search.model_copy(update={"max_selected": 0})}
     return experiment.model_copy(update=fixed)
 
 

@@ -54,7 +54,9 @@ def test_perspectives_disagree_more_on_a_topic_than_on_an_insult(hostile_run, he
     assert gaps[~insult].mean() > gaps[insult].mean() + 0.1
     assert len(table.filter(like="[").columns) == len(model.perspectives) > 1
     assert model.predict(texts) == table["label"][:2].tolist()
-    np.testing.assert_allclose(model.predict_proba([*texts, "zebra quagga"]).sum(1), 1)
+    np.testing.assert_allclose(model.predict_proba([*texts, ("zebra quagga", "")]).sum(1), 1)
+    with pytest.raises(perspray.InputError, match="trained on pairs"):
+        model.predict(texts[0])
     assert model.predict([]) == []
     with pytest.raises(TypeError, match="a list of texts"):
         model.predict("one text")
@@ -76,7 +78,8 @@ def test_predict_refuses_half_a_pair_and_its_own_input(hostile_run, cli, tmp_pat
     (tmp_path / "in.csv").write_text("text\nhello\n")
     command = "predict", hostile_run.folder, tmp_path / "in.csv"
     assert "reads pairs" in cli(*command)[2]
-    assert cli(*command, "--set", "data.text=text")[0] == 0
+    status, _, err = cli(*command, "--set", "data.text=text")
+    assert status == 0 and f"{perspray.load(hostile_run.folder).threshold:.3f}" in err
     assert "is the input" in cli(*command, "--out", tmp_path / "in.csv")[2]
 
 

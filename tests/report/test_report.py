@@ -100,7 +100,10 @@ def test_the_answer_says_which_seed_and_items_it_scores_and_why_a_runner_up_won(
     leading, trailing = (replace(hostile_run, intervals=intervals.assign(value=x * winners)) for x in (-1.0, 1.0))
     assert "cheaper" in answer(trailing)[0] and "cheaper" not in answer(leading)[0]
     tied = replace(hostile_run, details={"corpus": corpus | {"tied_in_test": 3}})
-    assert "(3 tied" in answer(tied)[1]
+    assert "(3 of them tied" in answer(tied)[1]
+    for items, few in (32, True), (33, False):
+        counted = replace(hostile_run, details={"corpus": corpus | {"splits": {"test": items}, "tied_in_test": 3}})
+        assert ("So few items" in answer(counted)[1]) == few
     for seeds in 1, 2:
         scores = pd.concat([hostile_run.scores.assign(seed=seed) for seed in range(seeds)], ignore_index=True)
         assert ("its first seed" in answer(replace(hostile_run, scores=scores))[1]) == (seeds == 2)

@@ -9,7 +9,7 @@ from perspray.study.space import Setting
 def test_the_experiment_for_selected_reaches_each_encoders_own_setting(encoder, tmp_path):
     settings = {str(encoder): Setting(8e-5, 0), str(save_encoder(tmp_path)): Setting(2e-5, 2)}
     corpus = corpus_of(annotations())
-    plan = make_plan(experiment(encoders=list(settings), groupings="everyone", search__trials=1), corpus)
+    plan = make_plan(experiment(encoders=list(settings), groupings="everyone", search__trials=2), corpus)
     systems = [Finalist(name, "everyone", 1, setting, {}, {}) for name, setting in settings.items()]
 
     again = make_plan(narrowed(plan, Candidate(systems, "selected", {}, 2)), corpus)
@@ -18,3 +18,16 @@ def test_the_experiment_for_selected_reaches_each_encoders_own_setting(encoder, 
         every = system.space.every_setting()
         assert settings[system.encoder] in every
         assert again.trials(system) == len(every) == 4
+
+
+def test_the_experiment_for_selected_searches_nothing_if_the_sweep_did_not(encoder, tmp_path):
+    wider = save_encoder(tmp_path, hidden_size=128, num_hidden_layers=12)
+    corpus = corpus_of(annotations())
+    plan = make_plan(experiment(encoders=[str(encoder), str(wider)], groupings="everyone", search__trials=1), corpus)
+    first = [system.space.spread(1)[0] for system in plan.systems]
+    assert first[0] != first[1]
+    systems = [Finalist(each.encoder, "everyone", 1, first[i], {}, {}) for i, each in enumerate(plan.systems)]
+
+    again = make_plan(narrowed(plan, Candidate(systems, "selected", {}, 2)), corpus)
+
+    assert [system.space.spread(again.trials(system)) for system in again.systems] == [[each] for each in first]
