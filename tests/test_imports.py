@@ -8,8 +8,9 @@ import perspray
 ROOT = Path(perspray.__file__).parent
 # Each may import those before it, and no other.
 ORDER = [
-    *("errors", "console", "settings", "demo", "experiment", "training", "corpus", "perspectives", "ensembles"),
-    *("study", "runs", "distributed", "model", "report", "pipeline", "cli", "sweep", "__main__", "__init__"),
+    *("errors", "extras", "console", "settings", "demo", "experiment", "training", "corpus", "perspectives"),
+    *("ensembles", "audit", "study", "runs", "tracking", "distributed", "model", "serving", "review"),
+    *("report", "pipeline", "api", "cli", "sweep", "__main__", "__init__"),
 ]
 
 
