@@ -9,7 +9,7 @@ ROOT = Path(perspray.__file__).parent
 # Each may import those before it, and no other.
 ORDER = [
     *("errors", "extras", "console", "settings", "demo", "experiment", "training", "corpus", "perspectives"),
-    *("ensembles", "audit", "study", "runs", "tracking", "distributed", "model", "serving", "review"),
+    *("ensembles", "auditing", "study", "runs", "tracking", "distributed", "model", "serving", "review"),
     *("report", "pipeline", "api", "cli", "sweep", "__main__", "__init__"),
 ]
 

@@ -13,6 +13,7 @@ from perspray.runs.atomic import write_text
 
 FORMAT = 2
 RECORD = "run.json"
+CORPUS = "corpus-as-read.json"
 # What a sweep writes. The other names in `tables/` and `model/` depend on the study.
 RESULTS = (
     "summary.json",
@@ -23,6 +24,7 @@ RESULTS = (
     "perspective_scores.csv",
     "trials.csv",
     "splits.csv",
+    CORPUS,
     "predictions.csv",
     "annotator_predictions.csv",
     "annotators.json",
@@ -97,7 +99,7 @@ def _files_of_format_1(folder: Path) -> dict[str, str | None]:
     tables += ["against-perspectives", "trials", "agreement", "perspectives"]
     tables += [f"make-up-{grouping}" for grouping in ("clusters", "leanings", "polarization")]
     fine_tunes = read_json(folder / "model/model.json").get("fine_tunes", [])
-    names = [name for name in RESULTS if name not in ("splits.csv", "annotators.json")]
+    names = [name for name in RESULTS if name not in ("splits.csv", CORPUS, "annotators.json")]
     names += [f"tables/{table}.{kind}" for table in tables for kind in ("csv", "md", "tex")]
     names += [
         f"model/{fine_tune}/{name}"

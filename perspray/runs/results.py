@@ -14,6 +14,7 @@ from perspray.corpus.corpus import Corpus
 from perspray.ensembles.metrics import OF_ANNOTATORS
 from perspray.experiment import to_yaml
 from perspray.runs.atomic import write_text
+from perspray.runs.corpus import write_corpus
 from perspray.runs.experiments import experiment_of_the_winner, filled_in_experiment
 from perspray.runs.record import FORMAT
 from perspray.runs.sheets import write_csv
@@ -35,6 +36,7 @@ def write_results(folder: Path, plan: Plan, scoring: Scoring, result: SweepResul
     write_csv(folder / "perspective_scores.csv", tables.against_perspectives)
     write_csv(folder / "trials.csv", _trials(plan, result))
     write_csv(folder / "splits.csv", splits_table(scoring.corpus))
+    write_corpus(folder, scoring.corpus)
     write_csv(folder / "predictions.csv", _predictions(scoring, result.winner))
     write_csv(folder / "annotator_predictions.csv", _annotator_predictions(scoring, result.winner))
 

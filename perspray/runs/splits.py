@@ -20,8 +20,8 @@ _SHARE_FOUND_AGAIN = 0.9
 
 
 def splits_table(corpus: Corpus) -> pd.DataFrame:
-    """Columns split, item, and a hash of each text: the run folder need not hold the texts."""
-    table = _hashed(corpus)
+    """Columns split, item, and a hash of each text."""
+    table = hashed_items(corpus)
     table.insert(0, "split", corpus.splits)
     return table[np.isin(corpus.splits, RUN_SPLITS)]
 
@@ -54,7 +54,7 @@ def splits_in_run(corpus: Corpus, known: pd.DataFrame) -> pd.DataFrame:
 
     An item is known by its id and text, or else by its texts alone, which several splits may have.
     """
-    items = _hashed(corpus)
+    items = hashed_items(corpus)
 
     def matched(keys: list[str]) -> pd.DataFrame:
         own = pd.MultiIndex.from_frame(items[keys])
@@ -65,7 +65,9 @@ def splits_in_run(corpus: Corpus, known: pd.DataFrame) -> pd.DataFrame:
     return by_id.where(by_id.any(axis=1), matched(["text_hash", "pair_hash"]), axis=0)
 
 
-def _hashed(corpus: Corpus) -> pd.DataFrame:
+def hashed_items(corpus: Corpus) -> pd.DataFrame:
+    """Columns item, text_hash and pair_hash. Letter case and spacing do not count."""
+
     def hashes(texts: list[str]) -> list[str]:
         plain = (re.sub(r"\s+", " ", text.casefold()) for text in texts)
         return [hashlib.blake2b(text.encode(), digest_size=8).hexdigest() if text else "" for text in plain]
