@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from perspray.corpus.values import canonical
+from perspray.errors import listed
 from perspray.settings import OWN_SPLITS
 
 NOBODY = -1
@@ -41,6 +42,15 @@ class Classes:
 
     def __len__(self) -> int:
         return len(self.names)
+
+    def in_words(self, votes: np.ndarray) -> str:
+        """An item's `votes` [classes], as in "rude: 3, fine: 1"."""
+        return ", ".join(f"{name}: {count}" for name, count in zip(self.names, votes.tolist(), strict=True) if count)
+
+    def described(self, index: int) -> str:
+        """A class's name, with the labels that it was made of if those are other words."""
+        name, values = self.names[index], self.values[index]
+        return f'"{name}"' if values == [name] or not values else f'"{name}" (labelled {listed(values, 5)})'
 
     def by_value(self) -> dict[str, int]:
         """{a class's name or one of its values, in canonical form: that class}."""

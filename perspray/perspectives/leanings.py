@@ -14,7 +14,13 @@ _SHUFFLES = 5
 
 
 def leanings_tree(labels: Labels, annotators: int, classes: Classes) -> np.ndarray:
-    """Ward linkage on each annotator's strictness and topic leanings, each weighted by how far it exceeds chance.
+    """Ward linkage on the `leanings`."""
+    # Given the features themselves, SciPy warns whenever they happen to look like a square matrix of distances.
+    return linkage(pdist(leanings(labels, annotators, classes)), "ward")
+
+
+def leanings(labels: Labels, annotators: int, classes: Classes) -> np.ndarray:
+    """[annotators, features]: strictness and topic leanings, each weighted by how far it exceeds chance.
 
     Chance is the same measure after each item's labels are dealt out anew among its annotators.
     """
@@ -31,8 +37,7 @@ def leanings_tree(labels: Labels, annotators: int, classes: Classes) -> np.ndarr
     # A few annotators with extreme values would otherwise get the first cluster to themselves.
     low, high = np.quantile(features, [0.05, 0.95], axis=0)
     features = np.clip(features, low, high)
-    # Given the features themselves, SciPy warns whenever they happen to look like a square matrix of distances.
-    return linkage(pdist(features / np.maximum(features.std(0), 1e-12) * excess), "ward")
+    return features / np.maximum(features.std(0), 1e-12) * excess
 
 
 def residuals(labels: Labels, classes: Classes) -> np.ndarray:

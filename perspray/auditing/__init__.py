@@ -1,0 +1,1 @@
+"""What labels and texts show about the annotators, their traits and the items. All on arrays."""

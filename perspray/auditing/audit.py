@@ -1,0 +1,164 @@
+"""The audit of a corpus, as tables."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from perspray.auditing import findings as words
+from perspray.auditing import items as of_items
+from perspray.auditing.expectation import Expectation, crowd_from_text, expect
+from perspray.auditing.groups import Departure, departure, mine_groups
+from perspray.auditing.marks import Marks, class_marks
+from perspray.auditing.reliability import measure_reliability
+from perspray.auditing.strictness import Strictness, measure_strictness
+from perspray.auditing.traits import NO_EFFECT, trait_effects
+from perspray.corpus.corpus import Corpus
+from perspray.errors import InputError
+
+_TELLING_ITEMS = 3
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What a run knows from the texts.
+
+    `topics` are those of `topics_of`. `predicted` [items, classes] holds the model's probabilities for the items
+    that it did not train on, and NaN for the others.
+    """
+
+    topics: np.ndarray
+    predicted: np.ndarray
+
+
+@dataclass(frozen=True)
+class AuditTables:
+    """docs/audit.md describes each table. Without `has_camps`, annotators differ in nothing but strictness."""
+
+    annotators: pd.DataFrame
+    traits: pd.DataFrame
+    groups: pd.DataFrame
+    telling_items: pd.DataFrame
+    items: pd.DataFrame
+    slips: pd.DataFrame
+    has_camps: bool
+
+
+def audit_corpus(
+    corpus: Corpus, reading: Reading | None = None, mined: dict[str, np.ndarray] | None = None
+) -> AuditTables:
+    """`mined` are groups that were found already. Raises `InputError` if no item has two labels."""
+    marks = Marks.of(corpus.labels, corpus.classes, len(corpus.items), len(corpus.annotators))
+    shared, deviation = marks.shared(), float(marks.values[:, 0].std())
+    if not len(shared.labels):
+        raise InputError("No item has two labels, so annotators cannot be compared. Have some items labelled twice")
+    strictness = measure_strictness(shared)
+    from_text = crowd_from_text(marks, strictness.shrunk, reading.topics if reading else None)
+    if reading:
+        predicted = reading.predicted @ class_marks(corpus.labels, corpus.classes)
+        from_text = np.where(np.isnan(predicted), from_text, predicted)
+    expectation = expect(shared, strictness.shrunk, from_text, reading.topics if reading else None)
+    reliability = measure_reliability(shared, expectation)
+    findings = words.findings(strictness, reliability, deviation, has_texts=reading is not None)
+    traits = trait_effects(corpus.traits, shared, strictness)
+
+    differ = expectation.has_camps or np.isin(findings, [words.STRICT, words.LENIENT]).any()
+    if not mined:
+        mined = mine_groups(shared, corpus.classes) if differ else {}
+    # Groups that differ by chance alone would still have items on which they are far apart.
+    real = {
+        f"{row.trait}: {row.value}": corpus.traits[row.trait][row.value]
+        for row in traits[traits["finding"] != NO_EFFECT].itertuples()
+    }
+    corrected = marks.values - strictness.shrunk[marks.labels.annotator]
+    departures = {name: departure(marks, corrected, who) for name, who in (real | (mined if differ else {})).items()}
+    of_views = departures if expectation.has_camps else {}
+
+    annotators = {
+        "annotator": corpus.annotators,
+        "labels": marks.counts,
+        "strictness": strictness.value,
+        "strictness_low": strictness.low,
+        "strictness_high": strictness.high,
+        "agreement": _agreement(shared),
+        "reliability": reliability.value,
+        "finding": findings,
+    }
+    return AuditTables(
+        pd.DataFrame(annotators),
+        traits,
+        _groups(corpus, mined, strictness, deviation),
+        _telling_items(corpus, {name: of_views[name] for name in mined if name in of_views}, mined),
+        _items(corpus, marks, from_text, departures, of_views),
+        _slips(corpus, shared, expectation, findings),
+        expectation.has_camps,
+    )
+
+
+def _agreement(shared: Marks) -> np.ndarray:
+    """[annotators]: the share of an item's other labels that are the same as theirs, as a mean over their items."""
+    return shared.by_annotator(shared.agreeing / shared.colleagues) / np.where(shared.counts, shared.counts, np.nan)
+
+
+def _groups(corpus: Corpus, mined: dict[str, np.ndarray], strictness: Strictness, deviation: float) -> pd.DataFrame:
+    """The shrunk strictness is used, since a group that was mined for its extremes has luck in its plain mean."""
+    rows = []
+    for name, who in mined.items():
+        mean = float(strictness.shrunk[who, 0].mean())
+        rows.append((name, len(who), mean, words.finding_of_a_group(mean, deviation), corpus.annotators[who].tolist()))
+    return pd.DataFrame(rows, columns=["group", "annotators", "strictness", "finding", "members"])
+
+
+def _telling_items(corpus: Corpus, departures: dict[str, Departure], mined: dict[str, np.ndarray]) -> pd.DataFrame:
+    rows = []
+    for name, each in departures.items():
+        inside = corpus.votes(mined[name])
+        outside = corpus.votes() - inside
+        telling = np.argsort(-each.weight, kind="stable")[:_TELLING_ITEMS]
+        for row in telling[each.weight[telling] > 0]:
+            votes = (corpus.classes.in_words(side[row]) for side in (inside, outside))
+            rows.append((name, corpus.items[row], *votes, corpus.texts[row], corpus.pairs[row]))
+    return pd.DataFrame(rows, columns=["group", "item", "their_votes", "others_votes", "text", "second_text"])
+
+
+def _items(
+    corpus: Corpus,
+    marks: Marks,
+    from_text: np.ndarray,
+    departures: dict[str, Departure],
+    of_views: dict[str, Departure],
+) -> pd.DataFrame:
+    votes = corpus.votes()
+    gap, group, weight = of_items.disputes(of_views, marks.items, corpus.classes.ordinal)
+    distinct, kind = np.unique(votes, axis=0, return_inverse=True)
+    table = {
+        "item": corpus.items,
+        "worth": of_items.worth_of_a_label(marks, from_text),
+        "ask": of_items.group_to_ask(departures, marks.items),
+        "labels": votes.sum(1),
+        "votes": np.array([corpus.classes.in_words(each) for each in distinct], object)[kind],
+        "disputed_by": group,
+        "dispute": gap,
+        "dispute_weight": np.where(weight > 0, weight, np.nan),
+        "text": corpus.texts,
+        "second_text": corpus.pairs,
+    }
+    return pd.DataFrame(table).sort_values("worth", ascending=False, kind="stable", ignore_index=True)
+
+
+def _slips(corpus: Corpus, shared: Marks, expectation: Expectation, findings: np.ndarray) -> pd.DataFrame:
+    """Dissent is no slip in somebody who has, or may have, a view of their own."""
+    places, surprise = of_items.slips(shared, expectation, corpus.classes.ordinal)
+    kept = ~np.isin(findings[shared.labels.annotator[places]], [words.OWN_VIEW, words.UNEXPLAINED])
+    labels, votes = shared.labels[places[kept]], corpus.votes()
+    others = votes[labels.item] - np.eye(len(corpus.classes), dtype=int)[labels.value]
+    table = {
+        "item": corpus.items[labels.item],
+        "annotator": corpus.annotators[labels.annotator],
+        "label": np.array(corpus.classes.names, object)[labels.value],
+        "others_votes": [corpus.classes.in_words(each) for each in others],
+        "surprise": surprise[kept],
+        "text": [corpus.texts[row] for row in labels.item],
+        "second_text": [corpus.pairs[row] for row in labels.item],
+    }
+    return pd.DataFrame(table)
