@@ -3,15 +3,15 @@
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 from torch.nn.utils import parametrize
 
 from perspray.training.classifier import Classifier
 from perspray.training.first_terms import first_terms
-from perspray.training.loss import class_weights, focal_loss
+from perspray.training.loss import class_weights, focal_logs, focal_loss
 from perspray.training.probabilities import calibrate, fit_calibration, softmax
 from perspray.training.spec import FineTuneSpec
 from perspray.training.terms import label_logits
+from perspray.training.transfer import send
 
 # An annotator's prior adds |bias|^2, and this many times |factors|^2, to the loss summed over all labels.
 _PENALTY_OF_FACTORS = 2.0
@@ -58,23 +58,30 @@ class AnnotatorObjective(nn.Module):
             parametrize.register_parametrization(model, "own", _Projected(self.kept.to(model.bias.device)))
         return {heads: _RATE_OF_HEADS, **dict.fromkeys(self.parameters(), _RATE_OF_TERMS)}
 
-    def loss(self, logits: Tensor, items: np.ndarray) -> Tensor:
-        """The sum over the labels of these training items, from their `logits` [items, heads, classes]."""
+    def backward(self, logits: Tensor, items: np.ndarray, weight: np.float32) -> None:
+        """Add the gradient of `weight` times these training items' loss, from `logits` [items, heads, classes].
+
+        That loss is the sum over their labels of the focal loss, and of each label's share of its annotator's prior.
+        """
         sizes = self.sizes[items]
         owners = np.repeat(np.arange(len(items)), sizes)
         own = np.repeat(self.starts[items] - (np.cumsum(sizes) - sizes), sizes) + np.arange(len(owners))
-        indexes = np.stack([owners, self.labels.annotator[own], self.labels.value[own]], dtype=np.int64)
-        item, annotator, value = torch.from_numpy(indexes).to(logits.device)
-        mass, share = torch.from_numpy(np.stack([self.mass[own], self.share_of_prior[own]])).to(logits.device)
+        weight = weight / np.float32(self.mean_weight)
+        given = np.eye(logits.shape[2], dtype=np.float32)[self.labels.value[own]] * self.mass[own, None]
+        prior = 2 * weight * self.share_of_prior[own, None]
+        indexes = np.stack([owners, self.labels.annotator[own]], dtype=np.int64)
+        (item, annotator), slopes, pull_on_bias, pull_on_factors = send(
+            logits.device, indexes, -weight * given, prior, _PENALTY_OF_FACTORS * prior
+        )
         # Unlike indexing, index_select adds up its gradient in one order, whatever the number of threads.
         factors, bias = self.factors.index_select(0, annotator), self.bias.index_select(0, annotator)
-        heads = logits.index_select(0, item)
-        of_labels = heads[:, 0] + (factors[..., None] * heads[:, 1:]).sum(1) + self.common_bias + bias
-        given = functional.one_hot(value, logits.shape[2]) * mass[:, None]
-        penalties = bias.square().sum(1) + _PENALTY_OF_FACTORS * factors.square().sum(1)
-        return (
-            focal_loss(of_labels, given, self.spec.hyperparameters.focal_gamma).sum() + share @ penalties
-        ) / self.mean_weight
+        common, directions = logits.index_select(0, item).split([1, self.head.directions], dim=1)
+        of_labels = common.squeeze(1) + (factors[..., None] * directions).sum(1) + self.common_bias + bias
+        gradients = {focal_logs(of_labels, self.spec.hyperparameters.focal_gamma): slopes}
+        for terms, pull in (bias, pull_on_bias), (factors, pull_on_factors):
+            if terms.requires_grad:
+                gradients[terms] = pull * terms.detach()
+        torch.autograd.backward(list(gradients), list(gradients.values()))
 
     def validation_loss(self, logits: np.ndarray) -> float:
         """The loss of single labels, with every item weighing the same."""

@@ -15,6 +15,7 @@ from perspray.training.packed import PackedEncoder, can_pack
 from perspray.training.spec import Device, Encoder, Pooling, Weights
 from perspray.training.threads import share_among_cores
 from perspray.training.tokens import Tokens
+from perspray.training.transfer import send
 
 _HEAD_DROPOUT = 0.1
 # Small enough on a CPU that a layer's activations stay in the cache.
@@ -30,7 +31,7 @@ class Classifier(nn.Module):
         super().__init__()
         self.encoder = build(encoder, frozen_layers)
         self.frozen_layers = frozen_layers
-        self.packed = PackedEncoder(self.encoder) if can_pack(encoder.config) else None
+        self.packed = PackedEncoder(self.encoder, device) if can_pack(encoder.config) else None
         self.pooling = pooling
         self.device = device
         width = self.encoder.config.hidden_size
@@ -58,7 +59,7 @@ class Classifier(nn.Module):
 
     def forward(self, tokens: Tokens) -> Tensor:
         """Logits [items, heads, classes], in fp32 at any precision."""
-        pooled = self._pool(tokens) if tokens.pooled is None else torch.from_numpy(tokens.pooled).to(self.bias.device)
+        pooled = self._pool(tokens) if tokens.pooled is None else send(self.bias.device, tokens.pooled)[0]
         pooled = functional.dropout(pooled, _HEAD_DROPOUT, self.training)
         return torch.einsum("iw,hcw->ihc", pooled, self.shared + self.own) + self.bias
 
@@ -77,7 +78,7 @@ class Classifier(nn.Module):
 
         def run(part: np.ndarray) -> None:
             with autocast(self.device):
-                computed = self._trunk(Batch(tokens.take(part), self.bias.device)).cpu()
+                computed = self._trunk(self._batch(tokens.take(part))).cpu()
             start = tokens.starts[part[0]]
             states[start : start + len(computed)] = (
                 computed.view(torch.int16) if bits is np.int16 else computed
@@ -86,12 +87,15 @@ class Classifier(nn.Module):
         self._in_passes(run, np.arange(len(tokens.lengths)), tokens.lengths)
         return states
 
+    def _batch(self, tokens: Tokens) -> Batch:
+        return self.packed.batch(tokens, self.bias.device) if self.packed else Batch(tokens, self.bias.device)
+
     def _pool(self, tokens: Tokens) -> Tensor:
-        batch = Batch(tokens, self.bias.device)
+        batch = self._batch(tokens)
         first_only = self.pooling == "first"
         with autocast(self.device):
             if self.packed:
-                states = self.packed(batch, first_only, self._from_trunk(tokens, batch), self.frozen_layers).float()
+                states = self.packed(batch, first_only, self._from_trunk(batch), self.frozen_layers).float()
             else:
                 states = self._padded(batch, first_only).float()
         if first_only:
@@ -127,23 +131,21 @@ class Classifier(nn.Module):
         else:
             run_each(passes)
 
-    def _from_trunk(self, tokens: Tokens, batch: Batch) -> Tensor | None:
+    def _from_trunk(self, batch: Batch) -> Tensor | None:
         if not self.frozen_layers:
             return None
-        if tokens.states is None:
-            return self._trunk(batch).float()
-        stored = torch.from_numpy(np.concatenate(tokens.states.tolist())).to(self.bias.device)
-        return stored.view(torch.bfloat16).float() if stored.dtype == torch.int16 else stored
+        if batch.states is None:
+            return self._trunk(batch)
+        return batch.states.view(torch.bfloat16) if batch.states.dtype == torch.int16 else batch.states
 
     def _trunk(self, batch: Batch) -> Tensor:
         """Rounded as they would be stored, so that it makes no difference whether they were."""
         assert self.packed is not None
-        states = self.packed.trunk(batch, self.frozen_layers)
-        return states.to(torch.bfloat16 if self.device.precision == "bf16" else torch.float32)
+        return self.packed.trunk(batch, self.frozen_layers).to(self.packed.dtype)
 
     def _padded(self, batch: Batch, first_only: bool) -> Tensor:
         config = self.encoder.config
-        inputs = {"input_ids": batch.pad(batch.ids, config.pad_token_id or 0), "attention_mask": batch.mask.long()}
+        inputs = {"input_ids": batch.pad(batch.ids, config.pad_token_id or 0), "attention_mask": batch.mask}
         if getattr(config, "type_vocab_size", 0) > 1:
             inputs["token_type_ids"] = batch.pad(batch.types)
         states = self.encoder(**inputs).last_hidden_state

@@ -16,12 +16,13 @@ from perspray.training.trunk import is_frozen
 transformers.logging.set_verbosity_error()
 transformers.logging.disable_progress_bar()
 
+# On a GPU, transformers would otherwise fetch kernels from the hub, and run them.
+AS_STORED = {"dtype": torch.float32, "use_kernels": False}
+
 
 def read_encoder(folder: Path) -> tuple[Encoder, Tokenizer, int]:
     """The model in `folder`, its tokenizer, and the most tokens that it reads. Runs no code from the folder."""
-    model, loading = AutoModel.from_pretrained(
-        folder, dtype=torch.float32, trust_remote_code=False, output_loading_info=True
-    )
+    model, loading = AutoModel.from_pretrained(folder, trust_remote_code=False, output_loading_info=True, **AS_STORED)
     if model.config.is_encoder_decoder or model.main_input_name != "input_ids":
         raise ValueError(f"a {model.config.model_type} model is not a text encoder")
     if missing := sorted(name for name in loading["missing_keys"] if not name.startswith("pooler.")):
@@ -50,7 +51,7 @@ def build(encoder: Encoder, frozen_layers: int = 0) -> PreTrainedModel:
             name: torch.from_numpy(array) if is_frozen(name, frozen_layers) else torch.tensor(array)
             for name, array in encoder.weights.items()
         }
-    model = MODEL_MAPPING[type(config)].from_pretrained(None, config=config, state_dict=state, dtype=torch.float32)
+    model = MODEL_MAPPING[type(config)].from_pretrained(None, config=config, state_dict=state, **AS_STORED)
     for name, parameter in model.named_parameters():
         parameter.requires_grad_(not is_frozen(name, frozen_layers))
     return _without_pooler(model)

@@ -137,4 +137,4 @@ class _Stepper:
         if self.model.bias.is_cpu and tokens.pooled is None:
             passes = max(passes, math.ceil(len(tokens.ids) / _CPU_TOKENS_A_PASS))
         for part in np.array_split(np.arange(len(items)), min(passes, len(items))):
-            (self.objective.loss(self.model(tokens.take(part)), items[part]) / len(items)).backward()
+            self.objective.backward(self.model(tokens.take(part)), items[part], 1 / np.float32(len(items)))

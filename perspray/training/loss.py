@@ -11,15 +11,23 @@ from perspray.training.spec import Targets
 def focal_loss(logits: Tensor, mass: Tensor, gamma: float) -> Tensor:
     """-sum_c mass_c (1 - p_c)^gamma ln p_c, from [..., classes] to [...].
 
-    `mass` is the target's share of each class times any weights. Value and gradient are finite for every
-    gamma >= 0, however saturated the logits: ln(1 - p_c) comes from the other classes, not from a subtraction.
+    `mass` is the target's share of each class times any weights.
+    """
+    return -(mass * focal_logs(logits, gamma)).sum(-1)
+
+
+def focal_logs(logits: Tensor, gamma: float) -> Tensor:
+    """(1 - p_c)^gamma ln p_c. The focal loss is linear in these, so its gradient there is known without a device.
+
+    Value and gradient are finite for every gamma >= 0, however saturated the logits: ln(1 - p_c) comes from the other
+    classes, not from a subtraction.
     """
     log_p = logits.log_softmax(-1)
-    if gamma:
-        itself = torch.eye(logits.shape[-1], dtype=torch.bool, device=logits.device)
-        log_rest = log_p[..., None, :].masked_fill(itself, -torch.inf).logsumexp(-1)
-        log_p = log_p * (gamma * log_rest).exp()
-    return -(mass * log_p).sum(-1)
+    if not gamma:
+        return log_p
+    itself = torch.eye(logits.shape[-1], dtype=torch.bool, device=logits.device)
+    log_rest = log_p[..., None, :].masked_fill(itself, -torch.inf).logsumexp(-1)
+    return log_p * (gamma * log_rest).exp()
 
 
 def calibrated_loss(logits: np.ndarray, targets: Targets) -> float:

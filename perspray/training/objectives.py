@@ -5,8 +5,9 @@ import torch
 from torch import Tensor, nn
 
 from perspray.training.classifier import Classifier
-from perspray.training.loss import calibrated_loss, class_weights, focal_loss
+from perspray.training.loss import calibrated_loss, class_weights, focal_logs, focal_loss
 from perspray.training.spec import FineTuneSpec
+from perspray.training.transfer import send
 
 
 class SharesObjective(nn.Module):
@@ -29,10 +30,10 @@ class SharesObjective(nn.Module):
         model.bias.data.copy_(torch.from_numpy(self.mass.sum(0) + 1).log().log_softmax(-1))
         return {}
 
-    def loss(self, logits: Tensor, items: np.ndarray) -> Tensor:
-        """The sum over these training items, from their `logits` [items, heads, classes]."""
-        mass = torch.from_numpy(self.mass[items]).to(logits.device)
-        return focal_loss(logits, mass, self.spec.hyperparameters.focal_gamma).sum()
+    def backward(self, logits: Tensor, items: np.ndarray, weight: np.float32) -> None:
+        """Add the gradient of `weight` times these training items' loss, from `logits` [items, heads, classes]."""
+        [slopes] = send(logits.device, -weight * self.mass[items])
+        focal_logs(logits, self.spec.hyperparameters.focal_gamma).backward(slopes)
 
     def validation_loss(self, logits: np.ndarray) -> float:
         """What chooses the epoch, or a value that is not finite if the training loss is not."""

@@ -4,11 +4,9 @@ import torch
 from samples import save_encoder
 from transformers import AutoModel, AutoTokenizer
 
-from perspray.training.batch import Batch
 from perspray.training.classifier import Classifier
 from perspray.training.dropout import PooledDropout
 from perspray.training.encoder import read_encoder
-from perspray.training.packed import PackedEncoder, attend_at_once
 from perspray.training.spec import Device
 from perspray.training.tokens import tokenize
 
@@ -33,10 +31,13 @@ def classifier(folder, pooling, precision="fp32"):
     return model, tokenize(tokenizer, TEXTS, PAIRS, 64)
 
 
+@pytest.mark.parametrize("as_on_a_gpu", [False, True])
 @pytest.mark.parametrize("pooling", ["mean", "first"])
-def test_logits_and_gradients_equal_the_stock_padded_model(folder, pooling):
+def test_logits_and_gradients_equal_the_stock_padded_model(folder, pooling, as_on_a_gpu):
     model, tokens = classifier(folder, pooling)
     assert (model.packed is not None) == (folder.name in PACKED)
+    if model.packed:
+        model.packed.fused = as_on_a_gpu
     logits = model(tokens)
     logits.sin().sum().backward()
 
@@ -71,16 +72,6 @@ def test_bf16_stays_near_fp32_and_has_gradients(folder):
     assert 0 < (logits - exact(tokens)).abs().max() < 0.1 * logits.abs().max()
     rough.train()(tokens).sum().backward()
     assert all(parameter.grad.isfinite().all() for parameter in rough.parameters())
-
-
-@pytest.mark.parametrize("first_only", [False, True])
-def test_the_attention_for_gpus_equals_the_one_for_cpus(encoder, first_only):
-    model, tokens = classifier(encoder, "mean")
-    batch = Batch(tokens, torch.device("cpu"))
-    query, key, value = torch.randn(3, len(tokens.ids), 2, 16)
-    query = query[batch.starts] if first_only else query
-    expected = PackedEncoder(model.encoder)._attend_item_by_item(query, key, value, batch, 0.0)
-    torch.testing.assert_close(attend_at_once(query, key, value, batch, 0.0), expected)
 
 
 @pytest.mark.parametrize("rows", [500, 12_000])
