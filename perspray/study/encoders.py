@@ -17,7 +17,9 @@ from perspray.training.tokens import Tokens, tokenize
 from perspray.training.trunk import trunk_weights
 
 _WEIGHTS = ("model*.safetensors", "pytorch_model*.bin")
-_OTHER_FILES = ["config.json", "*.index.json", "token*.json", "*_tokens*.json", "vocab.*", "merges.txt", "*.model"]
+_TOKENIZER_FILES = "token*.json", "*_tokens*.json", "vocab.*", "merges.txt", "bpe.codes", "*.model"
+_OTHER_FILES = "config.json", "*.index.json", *_TOKENIZER_FILES
+_NEED_BPE_CODES = b"BertweetTokenizer", b"PhobertTokenizer"
 _UNREADABLE_SHARE = 0.25
 _FEWEST_TRAINED_LAYERS = 2
 
@@ -105,7 +107,9 @@ def _cached(name: str) -> Path | None:
         folder = Path(snapshot_download(name, local_files_only=True, allow_patterns=["config.json"]))
     except LocalEntryNotFoundError:
         return None
-    needed = _WEIGHTS, ("config.json",), ("tokenizer.json", "vocab.*", "*.model")
+    needed = [_WEIGHTS, ("config.json",), ("tokenizer.json", "vocab.*", "*.model")]
+    if any(kind in file.read_bytes() for file in folder.glob("*config.json") for kind in _NEED_BPE_CODES):
+        needed.append(("bpe.codes",))
     return folder if all(any(any(folder.glob(pattern)) for pattern in kind) for kind in needed) else None
 
 

@@ -1,15 +1,18 @@
 """Pretrained encoders: from a folder to plain arrays, and from those to a model."""
 
 import json
+import sys
 import warnings
 from pathlib import Path
 
 import torch
 import transformers
 from tokenizers import Tokenizer
-from transformers import CONFIG_MAPPING, MODEL_MAPPING, AutoModel, AutoTokenizer, PreTrainedConfig, PreTrainedModel
+from torch import nn
+from transformers import CONFIG_MAPPING, MODEL_MAPPING, AutoModel, PreTrainedConfig, PreTrainedModel
 
 from perspray.training.spec import Encoder
+from perspray.training.tokenizer import read_tokenizer
 from perspray.training.trunk import is_frozen
 
 # Loading a checkpoint without its language-model head is routine here, and transformers reports it at length.
@@ -27,12 +30,21 @@ def read_encoder(folder: Path) -> tuple[Encoder, Tokenizer, int]:
         raise ValueError(f"a {model.config.model_type} model is not a text encoder")
     if missing := sorted(name for name in loading["missing_keys"] if not name.startswith("pooler.")):
         raise ValueError(f"its checkpoint lacks {len(missing)} weights, such as {missing[0]}")
-    tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
-    if len(tokenizer) <= len(tokenizer.all_special_ids):
-        raise ValueError("it has no tokenizer files")
-    positions = getattr(model.config, "max_position_embeddings", tokenizer.model_max_length)
+    table = model.get_input_embeddings()
+    tokenizer, copied = read_tokenizer(folder, len(table.weight))
+    if copied:
+        table.weight = nn.Parameter(torch.cat([table.weight, table.weight[copied]]))
+        model.config.vocab_size = len(table.weight)
+    return as_arrays(model), tokenizer, _most_tokens(model)
+
+
+def _most_tokens(model: PreTrainedModel) -> int:
+    positions = getattr(model.config, "max_position_embeddings", -1)
+    # Relative positions set no limit, which XLNet gives as -1.
+    if positions < 0:
+        return sys.maxsize
     reserved = getattr(getattr(model, "embeddings", None), "padding_idx", -1) + 1
-    return as_arrays(model), tokenizer.backend_tokenizer, positions - reserved
+    return positions - reserved
 
 
 def as_arrays(model: PreTrainedModel) -> Encoder:
