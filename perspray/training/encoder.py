@@ -1,37 +1,50 @@
 """Pretrained encoders: from a folder to plain arrays, and from those to a model."""
 
 import json
+import sys
 import warnings
 from pathlib import Path
 
 import torch
 import transformers
 from tokenizers import Tokenizer
-from transformers import CONFIG_MAPPING, MODEL_MAPPING, AutoModel, AutoTokenizer, PreTrainedConfig, PreTrainedModel
+from torch import nn
+from transformers import CONFIG_MAPPING, MODEL_MAPPING, AutoModel, PreTrainedConfig, PreTrainedModel
 
 from perspray.training.spec import Encoder
+from perspray.training.tokenizer import read_tokenizer
 from perspray.training.trunk import is_frozen
 
 # Loading a checkpoint without its language-model head is routine here, and transformers reports it at length.
 transformers.logging.set_verbosity_error()
 transformers.logging.disable_progress_bar()
 
+# On a GPU, transformers would otherwise fetch kernels from the hub, and run them.
+AS_STORED = {"dtype": torch.float32, "use_kernels": False}
+
 
 def read_encoder(folder: Path) -> tuple[Encoder, Tokenizer, int]:
     """The model in `folder`, its tokenizer, and the most tokens that it reads. Runs no code from the folder."""
-    model, loading = AutoModel.from_pretrained(
-        folder, dtype=torch.float32, trust_remote_code=False, output_loading_info=True
-    )
+    model, loading = AutoModel.from_pretrained(folder, trust_remote_code=False, output_loading_info=True, **AS_STORED)
     if model.config.is_encoder_decoder or model.main_input_name != "input_ids":
         raise ValueError(f"a {model.config.model_type} model is not a text encoder")
     if missing := sorted(name for name in loading["missing_keys"] if not name.startswith("pooler.")):
         raise ValueError(f"its checkpoint lacks {len(missing)} weights, such as {missing[0]}")
-    tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
-    if len(tokenizer) <= len(tokenizer.all_special_ids):
-        raise ValueError("it has no tokenizer files")
-    positions = getattr(model.config, "max_position_embeddings", tokenizer.model_max_length)
+    table = model.get_input_embeddings()
+    tokenizer, copied = read_tokenizer(folder, len(table.weight))
+    if copied:
+        table.weight = nn.Parameter(torch.cat([table.weight, table.weight[copied]]))
+        model.config.vocab_size = len(table.weight)
+    return as_arrays(model), tokenizer, _most_tokens(model)
+
+
+def _most_tokens(model: PreTrainedModel) -> int:
+    positions = getattr(model.config, "max_position_embeddings", -1)
+    # Relative positions set no limit, which XLNet gives as -1.
+    if positions < 0:
+        return sys.maxsize
     reserved = getattr(getattr(model, "embeddings", None), "padding_idx", -1) + 1
-    return as_arrays(model), tokenizer.backend_tokenizer, positions - reserved
+    return positions - reserved
 
 
 def as_arrays(model: PreTrainedModel) -> Encoder:
@@ -50,7 +63,7 @@ def build(encoder: Encoder, frozen_layers: int = 0) -> PreTrainedModel:
             name: torch.from_numpy(array) if is_frozen(name, frozen_layers) else torch.tensor(array)
             for name, array in encoder.weights.items()
         }
-    model = MODEL_MAPPING[type(config)].from_pretrained(None, config=config, state_dict=state, dtype=torch.float32)
+    model = MODEL_MAPPING[type(config)].from_pretrained(None, config=config, state_dict=state, **AS_STORED)
     for name, parameter in model.named_parameters():
         parameter.requires_grad_(not is_frozen(name, frozen_layers))
     return _without_pooler(model)
