@@ -25,7 +25,8 @@ file_mounts:
 
 setup_commands:
   - python3 -m venv ~/uv && ~/uv/bin/pip install --quiet uv
-  - test -d ~/venv || ~/uv/bin/uv venv --python 3.11 ~/venv
+  # Ray refuses a node whose Python differs from the head's, even in the last number.
+  - test -d ~/venv || ~/uv/bin/uv venv --python 3.11.13 ~/venv
   - ~/uv/bin/uv pip install --python ~/venv --constraint ~/perspray/constraints.txt --editable ~/perspray
   - >-
     grep -q PERSPRAY_EXPERIMENT ~/.bashrc || echo 'export PATH=~/venv/bin:$PATH

@@ -2,6 +2,7 @@
 # A CPU head and spot GPU workers on AWS. Run it from the root of this checkout; docs/cluster.md says what to fill in.
 cluster_name: perspray
 max_workers: 8
+# No lower than max_workers, so that all workers boot together.
 upscaling_speed: 8
 idle_timeout_minutes: 3
 auth_mode: token
@@ -22,7 +23,7 @@ available_node_types:
     resources: {CPU: 0}
     node_config:
       InstanceType: m6i.2xlarge
-      ImageId: &image ami-00000000000000000  # FILL IN: an Ubuntu image with the NVIDIA driver, in your region
+      ImageId: &image ami-00000000000000000  # FILL IN: Ubuntu with NVIDIA's driver 580 or later, in your region
       # Any group that Ray makes itself opens SSH to the world.
       SecurityGroupIds: &groups [sg-00000000000000000]  # FILL IN
       MetadataOptions: &metadata {HttpTokens: required}
@@ -51,9 +52,18 @@ file_mounts:
   ~/perspray/LICENSE: LICENSE
 
 setup_commands:
-  - sudo apt-get update -qq && sudo apt-get install -y -qq python3-venv
+  # torch's wheel is for CUDA 13. The head has the workers' image, so an old driver ends `ray up` before a GPU is billed.
+  - >-
+    driver=$(modinfo -F version nvidia 2>/dev/null | cut -d. -f1); test "${driver:-580}" -ge 580 ||
+    { echo "This image has NVIDIA's driver $driver, and torch needs 580 or later. Choose another ImageId."; false; }
+  # A new machine is busy with its own updates. `update` cannot be told to wait for its lock, so it is tried again.
+  - for try in $(seq 60); do sudo apt-get update -qq && break; sleep 10; done
+  - >-
+    sudo env DEBIAN_FRONTEND=noninteractive NEEDRESTART_SUSPEND=1
+    apt-get -o DPkg::Lock::Timeout=600 install -y -qq python3-venv < /dev/null
   - python3 -m venv ~/uv && ~/uv/bin/pip install --quiet uv
-  - test -d ~/venv || ~/uv/bin/uv venv --python 3.11 ~/venv
+  # Ray refuses a node whose Python differs from the head's, even in the last number.
+  - test -d ~/venv || ~/uv/bin/uv venv --python 3.11.13 ~/venv
   - ~/uv/bin/uv pip install --python ~/venv --constraint ~/perspray/constraints.txt --editable ~/perspray boto3
   - >-
     grep -q PERSPRAY_EXPERIMENT ~/.bashrc || echo 'export PATH=~/venv/bin:$PATH

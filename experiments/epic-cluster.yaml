@@ -1,5 +1,5 @@
 # perspray sweep experiments/epic-cluster.yaml
-# The study that cluster.yaml names: three encoders and four groupings on EPIC, on up to eight GPUs.
+# The study that cluster.yaml names: three encoders and four groupings on EPIC, on the GPUs that the cluster allows.
 data:
   path: hf:Multilingual-Perspectivist-NLU/EPIC
   item: id_original
@@ -24,5 +24,5 @@ training:
   focal_gamma: [0, 2, 5]
   epochs: 5
   patience: 2
-search: {trials: 12, max_gpus: 8, time_limit: 2h}
+search: {trials: 12, time_limit: 2h}
 seeds: 3

@@ -14,6 +14,7 @@ settings.load_profile("quick")
 # No test may join a Ray that it did not start.
 os.environ["RAY_ADDRESS"] = "local"
 os.environ.pop("PERSPRAY_EXPERIMENT", None)
+os.environ.pop("PERSPRAY_LOGICAL_GPUS", None)
 
 
 @pytest.fixture(scope="session")

@@ -73,7 +73,8 @@ def cluster(hidden, workers):
     """A head with no CPU to spare, and `workers` nodes of one GPU each."""
     if subprocess.run("unshare --map-root-user --mount true", shell=True, capture_output=True).returncode:
         pytest.skip("hiding a folder from worker nodes needs Linux's mount namespaces")
-    with on_this_machine_only():
+    with on_this_machine_only(), pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PERSPRAY_LOGICAL_GPUS", "1")
         head = Cluster(initialize_head=True, head_node_args={"num_cpus": 0, "include_dashboard": False, **SMALL})
         nodes = Nodes(head.address, hidden)
         try:

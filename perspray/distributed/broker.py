@@ -23,6 +23,7 @@ LEASE_SECONDS = 20
 IDLE_SECONDS = 60
 _POLL_SECONDS = 2
 _MOST_ATTEMPTS = 4
+_KEEPS_DYING = f"its worker died {_MOST_ATTEMPTS} times; if for want of memory, lower search.max_workers"
 
 
 @dataclass(frozen=True, order=True)
@@ -139,6 +140,12 @@ class Broker:
         self._finished = replace(self._finished, working_seconds=time.time() - (self._finished.first_work or 0))
         self._settle(key, _reply(queued.request, result))
 
+    async def give_back(self, worker: Worker, key: str, fault: str) -> None:
+        """Queue a fine-tune again, since its worker's GPU has had this fault."""
+        if self._lease_of(worker, key):
+            reason = f"it was tried {_MOST_ATTEMPTS} times, and the last ended in a fault of the GPU: {fault}"
+            self._try_again(self._leases.pop(worker).queued, reason)
+
     async def status(self) -> Status:
         """Also ends the leases that have lapsed."""
         now = time.monotonic()
@@ -200,13 +207,13 @@ class Broker:
         if lease := self._leases.pop(worker, None):
             self._try_again(lease.queued)
 
-    def _try_again(self, queued: _Queued) -> None:
+    def _try_again(self, queued: _Queued, reason: str = _KEEPS_DYING) -> None:
+        """`reason` is its error, if this was its last attempt."""
         request = queued.request
         self._attempts[request.key] += 1
         self._count(lost=1)
         if self._attempts[request.key] < _MOST_ATTEMPTS:
             return self._push(queued)
-        reason = f"its worker died {_MOST_ATTEMPTS} times; if for want of memory, lower search.max_workers"
         self._settle(request.key, _reply(request, Failed(reason)))
 
     def _settle(self, key: str, reply: FineTuneReply) -> None:

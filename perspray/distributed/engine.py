@@ -22,6 +22,7 @@ from perspray.distributed.trunk import SharedTrunk
 from perspray.runs.store import Store
 from perspray.study.candidates import Reduction, TunedSystem
 from perspray.study.engine import Hardware, Priority, Workload
+from perspray.study.needs import BYTES_A_NUMBER
 from perspray.study.plan import Plan
 from perspray.study.system import FineTuneReply, FineTuneRequest
 from perspray.study.validation import ValidationScorer
@@ -39,7 +40,7 @@ _MOST_CALLS_TO_THE_BROKER = 10_000
 @contextmanager
 def ray_engine(plan: Plan, store: Store) -> Iterator["RayEngine"]:
     """On the Ray that is running or named by `RAY_ADDRESS`, or else on one that is started and ended here."""
-    sizes = [4 * each.encoder.parameters + 6 * len(each.tokens.ids) for each in plan.encoders.values()]
+    sizes = [BYTES_A_NUMBER * each.encoder.parameters + 6 * len(each.tokens.ids) for each in plan.encoders.values()]
     room = min(_MOST_MEMORY_FOR_TRUNKS * psutil.virtual_memory().total, _MOST_BYTES_FOR_TRUNKS)
     trunks = sum(_trunks_that_fit(plan, room).values())
     with ray_running(sum(sizes) + 2 * max(sizes) + trunks) as cluster, tempfile.TemporaryDirectory() as storage:
@@ -63,7 +64,8 @@ class RayEngine:
     ) -> None:
         workers = slots.most()
         self.hardware = Hardware(slots.device, slots.processor, workers, slots.threads, slots.gpus(workers), cluster)
-        self.notes = [
+        self.notes = list(slots.notes)
+        self.notes += [
             f"The frozen layers' outputs of {name} do not fit in memory, and are computed for each batch."
             for name, prepared in plan.encoders.items()
             if prepared.frozen_layers and name not in shared_trunks
@@ -81,7 +83,7 @@ class RayEngine:
         self._broker = broker.remote(store, materials)
         self._trainers = Trainers(self._broker, slots, storage, plan.experiment.search.wait_for_workers)
         # Where some fine-tunes are stored, all may be, and then no worker is needed.
-        if not store.keys():
+        if store.is_empty():
             self._trainers.start_one()
         self.supervisor = Supervisor(
             self._broker, self._trainers, Dashboard(name, plan.goal.metric) if cluster else None

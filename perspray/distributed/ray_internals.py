@@ -3,8 +3,10 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 
-from ray._private import ray_constants, services
+import psutil
+from ray._private import ray_constants, services, worker
 from ray.train.backend import Backend, BackendConfig
 from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
 
@@ -32,6 +34,17 @@ def head_started_here() -> str | None:
     """The address of a head that `ray start` left running on this machine. Never another program's private Ray."""
     started = services.find_bootstrap_address(None)
     return started if started and started in services.find_gcs_addresses() else None
+
+
+def autoscaler_file() -> Path | None:
+    """The file of this cluster's autoscaler, if that runs on this machine. Ray keeps no record of what it allows."""
+    own = f"--logs-dir={worker.global_worker.node.get_logs_dir_path()}"
+    for process in psutil.process_iter(["cmdline", "cwd"]):
+        arguments = process.info["cmdline"] or []
+        for name, _, value in (each.partition("=") for each in arguments):
+            if name == "--autoscaling-config" and own in arguments:
+                return Path(process.info["cwd"] or "") / Path(value).expanduser()
+    return None
 
 
 @contextmanager

@@ -1,22 +1,21 @@
 """`--cluster`: send a sweep and its data to a cluster that `ray up` made, and bring the results back."""
 
 import contextlib
+import json
 import re
 import shutil
 import sys
 import tempfile
-import time
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import click
 import yaml
-from ray.autoscaler import sdk
 
 from perspray.console import say
-from perspray.distributed.job import DETACHED
-from perspray.errors import InputError, SweepError
+from perspray.distributed.head import Head
+from perspray.distributed.job import ANSWER, EXPERIMENT, HUB_FILES, RUN
+from perspray.distributed.runtime import refuse_windows
+from perspray.errors import SweepError
 from perspray.experiment import change_paths
 from perspray.runs.atomic import PARTIAL, link_or_copy, write_text
 from perspray.runs.folder import FINE_TUNES
@@ -24,43 +23,59 @@ from perspray.runs.publish import publishing
 from perspray.runs.record import Record
 from perspray.runs.store import Store
 from perspray.settings import Experiment
-
-_RECONNECTIONS = 20
-_SECONDS_BETWEEN_TRIES = 15
+from perspray.study.encoders import locate
 
 
 def sweep_on_cluster(experiment: Experiment, study: str, cluster: Path, out: Path) -> None:
     """All goes over SSH, so the cluster's dashboard stays closed to the network. `out` is locked by the caller."""
+    refuse_windows()
     name = re.sub(r"[^A-Za-z0-9_]+", "-", experiment.name)
-    there, config = f"~/.perspray/{name}-{study[:8]}", str(cluster.resolve())
+    there = f"~/.perspray/{name}-{study[:8]}"
     say(f"Running on the Ray cluster of {cluster}, in {there}.", stderr=True)
-    sdk.configure_logging(log_style="pretty", verbosity=0)
-    with tempfile.TemporaryDirectory(PARTIAL, ".", out) as scratch, contextlib.redirect_stdout(sys.stderr):
-        sent, back = Path(scratch) / "sent", Path(scratch) / "back"
+    with tempfile.TemporaryDirectory(PARTIAL, ".", out) as temporary, contextlib.redirect_stdout(sys.stderr):
+        head, scratch = Head(cluster), Path(temporary).resolve()
+        sent, back = scratch / "sent", scratch / "back"
         origins = _bundle(experiment, sent)
         for stored in Store(out / FINE_TUNES).files():
-            link_or_copy(stored, sent / "run" / FINE_TUNES / stored.name)
-        try:
-            sdk.run_on_cluster(config, cmd=f"mkdir -p -m 700 ~/.perspray && mkdir -p {there}/run/{FINE_TUNES}")
-        except Exception as error:
-            raise InputError(f"The cluster of {cluster} could not be reached ({error}). Has `ray up` run?") from None
-
-        def copy(source: object, target: object, down: bool) -> None:
-            _persistently(lambda _: sdk.rsync(config, source=f"{source}/", target=f"{target}/", down=down))
-
-        copy(sent, there, down=False)
-        job = f"python -m perspray.distributed.job {there}"
-        _persistently(lambda again: sdk.run_on_cluster(config, cmd=f"{job} --again" if again else job))
-        _persistently(lambda _: sdk.rsync(config, source=f"{there}/status", target=f"{scratch}/", down=True))
-        status = (Path(scratch) / "status").read_text()
-        if status == DETACHED:
-            raise KeyboardInterrupt
-        copy(f"{there}/run", back.resolve(), down=True)
+            link_or_copy(stored, sent / RUN / FINE_TUNES / stored.name)
+        head.run(f"mkdir -p -m 700 ~/.perspray && mkdir -p {there}/{RUN}/{FINE_TUNES}")
+        head.send(f"{sent}/", f"{there}/")
+        for encoder in _take_step(head, "fetch", there, scratch):
+            say(f"The head cannot download {encoder}, and gets its files from this machine.", stderr=True)
+            _copy_from_cache(encoder, scratch / HUB_FILES)
+            head.send(f"{scratch / HUB_FILES}/", f"{there}/{HUB_FILES}/")
+        _take_step(head, "start", there, scratch)
+        status = _take_step(head, "follow", there, scratch)
+        head.fetch(f"{there}/{RUN}/", f"{back}/")
         for stored in Store(back / FINE_TUNES).files():
             stored.replace(out / FINE_TUNES / stored.name)
         if status != "SUCCEEDED":
             raise SweepError(f"The job ended as {status}; its log is above. Its finished fine-tunes are in {out}.")
         _take_results(back, out, study, origins)
+
+
+def _take_step(head: Head, step: str, there: str, scratch: Path) -> Any:
+    """Run the function of this name in `job.py`, on the head."""
+    head.run(f"python -m perspray.distributed.job {step} {there}")
+    head.fetch(f"{there}/{ANSWER}", f"{scratch}/")
+    answer = json.loads((scratch / ANSWER).read_bytes())
+    # rsync would take a later answer of the same size and second for this one.
+    (scratch / ANSWER).unlink()
+    if "error" in answer:
+        raise SweepError(f"The head could not {step} the job ({answer['error']}). The same command tries again.")
+    if "value" not in answer:
+        raise KeyboardInterrupt
+    return answer["value"]
+
+
+def _copy_from_cache(encoder: str, cache: Path) -> None:
+    """Make `cache` a cache of the hub that holds this encoder's files. The user's token is not among them."""
+    snapshot = locate(encoder)
+    model = cache / snapshot.parents[1].name
+    for file in filter(Path.is_file, snapshot.iterdir()):
+        link_or_copy(file.resolve(), model / "snapshots" / snapshot.name / file.name)
+    (model / "refs").mkdir()
+    write_text(model / "refs" / "main", snapshot.name)
 
 
 def _bundle(experiment: Experiment, folder: Path) -> dict[str, str]:
@@ -85,7 +100,7 @@ def _bundle(experiment: Experiment, folder: Path) -> dict[str, str]:
     folder.mkdir()
     settings = experiment.model_dump(mode="json")
     change_paths(settings, copied)
-    write_text(folder / "experiment.yaml", yaml.safe_dump(settings))
+    write_text(folder / EXPERIMENT, yaml.safe_dump(settings))
     return origins
 
 
@@ -97,16 +112,3 @@ def _take_results(back: Path, out: Path, study: str, origins: dict[str, str]) ->
     with publishing(out, lambda text: say(text, stderr=True), study) as staged:
         for name in Record.read(back).files:
             link_or_copy(back / name, staged / name)
-
-
-def _persistently(step: Callable[[bool], Any]) -> None:
-    """Try again while the connection is down, as it is after a laptop's lid was closed."""
-    for attempt in range(_RECONNECTIONS):
-        try:
-            return step(attempt > 0)
-        except (click.ClickException, OSError):
-            say("The connection to the cluster was lost; the sweep goes on there. Trying again.", stderr=True)
-            time.sleep(_SECONDS_BETWEEN_TRIES)
-    raise SweepError(
-        "The cluster cannot be reached. The same command follows the sweep again, and fetches its results."
-    )

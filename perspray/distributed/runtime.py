@@ -73,6 +73,7 @@ def on_this_machine_only() -> Iterator[None]:
     Ray asks the clouds' metadata addresses where it runs, even with usage reports off, unless its home holds a
     bootstrap file. So its processes get a private home with one, and are told where the user's token is.
     """
+    refuse_windows()
     with tempfile.TemporaryDirectory(prefix="perspray-") as home:
         (Path(home) / "ray_bootstrap_config.yaml").write_text("{}")
         switches = {
@@ -82,11 +83,21 @@ def on_this_machine_only() -> Iterator[None]:
             "HF_HOME": os.environ.get("HF_HOME") or str(_user_cache() / "huggingface"),
             "RAY_USAGE_STATS_ENABLED": "0",
             "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+            # On macOS, Ray refuses a store over 2 GiB for being slower. Ours is written once, and then only read.
+            "RAY_ENABLE_MAC_LARGE_OBJECT_STORE": "1",
             # Ray would give its workers the lowest priority, and beside other work they would all but stop.
             "RAY_worker_niceness": os.environ.get("RAY_worker_niceness", "0"),  # noqa: SIM112
         }
         with loopback_address(), _environment(switches):
             yield
+
+
+def refuse_windows() -> None:
+    """There Ray ignores `HOME`, and so would ask the metadata addresses. It also copies with scp in place of rsync."""
+    if sys.platform == "win32":
+        raise SweepError(
+            "A sweep does not run on Windows itself. Run the same command in WSL, which `wsl --install` sets up."
+        )
 
 
 def _start(shared_bytes: int) -> None:

@@ -72,7 +72,9 @@ class Trainers:
         most, per_node = slots.most(), min(slots.by_node(), default=1)
         while (held := sum(each.workers for each in self._live)) < min(most, wanted):
             number, workers = next(self._numbers), min(per_node, most - held)
-            fit = self._task.remote(self._broker, number, workers, slots.resources, slots.threads, self._storage)
+            fit = self._task.remote(
+                self._broker, number, workers, slots.resources, slots.device, slots.threads, self._storage
+            )
             self._live.append(_Trainer(number, workers, fit))
             if number == 1:
                 start_coordinator()

@@ -12,6 +12,10 @@ from perspray.training.spec import Encoder, FineTuneSpec
 from perspray.training.tokens import Tokens
 from perspray.training.trunk import shards, with_states
 
+# A worker keeps these views of its node's object store. Otherwise Ray could evict the states between two fine-tunes,
+# and would then send them again.
+_held: dict[Any, Tokens] = {}
+
 
 class SharedTrunk:
     """The actor that hands out shards to compute. It puts their states itself, so that they outlive their worker."""
@@ -48,6 +52,9 @@ def with_shared_states(
     """On a worker: help to compute whatever is missing, and give the tokens with every item's states."""
     from perspray.training.classifier import Classifier
 
+    if trunk in _held:
+        return _held[trunk]
+
     @cache
     def model() -> Classifier:
         return Classifier(encoder, 1, 2, spec.hyperparameters.pooling, spec.device, spec.hyperparameters.frozen_layers)
@@ -58,4 +65,5 @@ def with_shared_states(
         states = model().trunk_states(tokens.take(rows[index]))
         ray.get(trunk.receive.remote(index, states, time.perf_counter() - started))
         between()
-    return with_states(tokens, ray.get(ray.get(trunk.references.remote())))
+    _held[trunk] = with_states(tokens, ray.get(ray.get(trunk.references.remote())))
+    return _held[trunk]

@@ -1,6 +1,7 @@
 """A Ray Train run, and the loop of each of its workers: take a fine-tune, run it, hand it back."""
 
 import gc
+import socket
 import threading
 import time
 import traceback
@@ -9,10 +10,11 @@ from typing import Any
 import ray
 import ray.train
 
+from perspray.distributed.gpu import cannot_use_gpu, is_gpu_fault, why_unusable, without_advice
 from perspray.distributed.messages import Assignment, Failed, NoWork, Worker
 from perspray.distributed.ray_internals import DataParallelTrainer, IndependentWorkers
 from perspray.distributed.trunk import with_shared_states
-from perspray.training.spec import Diverged, FineTuneResult, Weights
+from perspray.training.spec import Device, Diverged, FineTuneResult, Weights
 
 RENEWAL_SECONDS = 2
 
@@ -21,9 +23,11 @@ class _Withdrawn(Exception):
     """The broker no longer wants this fine-tune from this worker."""
 
 
-def train(broker: Any, number: int, workers: int, resources: dict[str, float], threads: int, storage: str) -> None:
+def train(
+    broker: Any, number: int, workers: int, resources: dict[str, float], device: Device, threads: int, storage: str
+) -> None:
     DataParallelTrainer(
-        lambda: work(broker, number, threads),
+        lambda: work(broker, number, device, threads),
         backend_config=IndependentWorkers(),
         scaling_config=ray.train.ScalingConfig(
             num_workers=workers, use_gpu="GPU" in resources, resources_per_worker=resources
@@ -34,7 +38,7 @@ def train(broker: Any, number: int, workers: int, resources: dict[str, float], t
     ).fit()
 
 
-def work(broker: Any, trainer: int, threads: int) -> None:
+def work(broker: Any, trainer: int, device: Device, threads: int) -> None:
     # These are imported before the first lease, which a slow import could outlast. They leave no garbage to collect.
     gc.disable()
     import perspray.training.finetune  # noqa: F401
@@ -43,6 +47,10 @@ def work(broker: Any, trainer: int, threads: int) -> None:
     gc.freeze()
     gc.enable()
     dedicate_process(threads)
+    # Only the first node was examined, and a worker without its GPU would fail every fine-tune in the queue.
+    if device.kind == "cuda" and (reason := why_unusable()):
+        ray.get(broker.fail.remote(cannot_use_gpu(socket.gethostname(), reason)))
+        return
     worker = Worker(trainer, ray.train.get_context().get_world_rank())
     while (taken := ray.get(broker.take.remote(worker))) is not NoWork.LEAVE:
         if taken is not NoWork.ASK_AGAIN:
@@ -63,6 +71,10 @@ def _train_and_hand_in(broker: Any, worker: Worker, assignment: Assignment) -> N
     except Diverged as error:
         result = Diverged(str(error))
     except Exception as error:
+        if is_gpu_fault(error):
+            # Only a new process gets a new CUDA context.
+            ray.get(broker.give_back.remote(worker, request.key, without_advice(error)))
+            raise
         traceback.print_exc()
         result = Failed(f"{type(error).__name__}: {error}")
     finally:

@@ -1,6 +1,7 @@
 """Writing the input's rows, with the model's columns after them."""
 
 import csv
+import io
 import json
 from collections.abc import Iterable, Iterator
 from itertools import chain
@@ -39,14 +40,17 @@ def write_file(out: Path, predicted: Iterator[Predicted]) -> None:
             if kind == ".parquet":
                 _write_parquet(partial, predicted)
             else:
-                # Half of an emoji in a JSON record is written as the escape that it came as.
-                with partial.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
+                with partial.open("w") as file:
                     write_text(file, predicted, kind)
     except OSError as error:
         raise InputError(f"--out {out} cannot be written: {error}") from None
 
 
 def write_text(file: IO[str], predicted: Iterable[Predicted], kind: str) -> None:
+    """In UTF-8, and with the line ends as they are, even on Windows' standard output."""
+    if isinstance(file, io.TextIOWrapper):
+        # Half of an emoji in a JSON record is written as the escape that it came as.
+        file.reconfigure(encoding="utf-8", errors="backslashreplace", newline="")
     for number, (chunk, added) in enumerate(predicted):
         if kind == ".jsonl":
             file.writelines(json.dumps(record, ensure_ascii=False) + "\n" for record in _records(chunk, added))

@@ -2,7 +2,8 @@
 
 import re
 import zipfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -73,17 +74,23 @@ class Store:
             return False
 
     def keys(self) -> set[str]:
-        return self._keys_of("*.npz")
+        return set(filter(self.has, self._named_like_keys("*.npz")))
+
+    def is_empty(self) -> bool:
+        return not any(map(self.has, self._named_like_keys("*.npz")))
 
     def keys_of_format_1(self) -> set[str]:
-        def has_version(key: str) -> bool:
-            with np.load(self._logits_path(key)) as stored:
-                return "key_version" in stored
+        """Of the others, only the archive's list of contents is read."""
 
-        return {key for key in self.keys() if not has_version(key)}
+        def has_version(key: str) -> bool:
+            with suppress(FileNotFoundError, zipfile.BadZipFile), zipfile.ZipFile(self._logits_path(key)) as archive:
+                return "key_version.npy" in archive.namelist()
+            return False
+
+        return {key for key in self._named_like_keys("*.npz") if not has_version(key) and self.has(key)}
 
     def keys_with_weights(self) -> set[str]:
-        return self._keys_of("*.safetensors")
+        return set(filter(self.has, self._named_like_keys("*.safetensors")))
 
     def files(self) -> list[Path]:
         """Those of every stored fine-tune, each one's weights before its logits."""
@@ -99,10 +106,9 @@ class Store:
         for path in self.folder.glob(f".*{PARTIAL}"):
             path.unlink()
 
-    def _keys_of(self, pattern: str) -> set[str]:
-        """The files' names that have the form of a key, and under which there is a result as `save` writes it."""
-        named = (path.stem for path in self.folder.glob(pattern) if _KEY.fullmatch(path.stem) and path.is_file())
-        return {key for key in named if self.has(key)}
+    def _named_like_keys(self, pattern: str) -> Iterator[str]:
+        """Such a name is a key only if there is a result under it, as `save` writes it."""
+        return (path.stem for path in self.folder.glob(pattern) if _KEY.fullmatch(path.stem) and path.is_file())
 
     def _logits_path(self, key: str) -> Path:
         return self.folder / f"{key}.npz"

@@ -2,11 +2,10 @@
 
 from dataclasses import dataclass
 
+from perspray.study.needs import BYTES_A_NUMBER
 from perspray.study.plan import Plan
 from perspray.study.race import trials_at_each
 from perspray.study.system import System
-
-_BYTES_A_NUMBER = 4
 
 
 @dataclass(frozen=True)
@@ -53,5 +52,5 @@ def _forecast_of(plan: Plan, system: System, stored_keys: set[str]) -> Forecast:
     head = system.hyperparameters(settings[0], 0).annotator_head
     heads = 1 + head.directions if head else max(len(data.heads) for data in system.datasets_of(settings[-1], 0))
     logits = (sum(short) + fine_tunes) * len(plan.predicted) * heads * len(plan.corpus.classes)
-    disk = _BYTES_A_NUMBER * (weights + logits)
+    disk = BYTES_A_NUMBER * (weights + logits)
     return Forecast(system, trials[0], sum(short), fine_tunes, len(possible & stored_keys), disk)

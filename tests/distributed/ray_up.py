@@ -28,6 +28,7 @@ SWITCHES = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_USAGE_STATS_REPORT_URL": "disabled:",
     "HF_HUB_OFFLINE": "1",
+    "PERSPRAY_LOGICAL_GPUS": "1",
 }
 # `ray start --address` refuses the loopback switch, and without the switch it looks outwards for its address.
 JOIN = f"""

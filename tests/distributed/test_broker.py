@@ -100,6 +100,16 @@ def test_a_fine_tune_that_keeps_killing_its_worker_fails_alone(play):
     assert "its worker died 4 times" in replies["large"].error and replies["small"].is_trained
 
 
+def test_a_fine_tune_that_is_given_back_is_queued_at_once_and_in_the_end_fails_with_the_gpus_fault(play):
+    async def scene(broker):
+        for rank in range(4):
+            assert (await broker.take(Worker(1, rank))).request.key == "large"
+            await broker.give_back(Worker(1, rank), "large", "CUDA error: illegal access")
+        assert (await broker.take(Worker(1, 0))).request.key == "small"
+
+    assert "fault of the GPU: CUDA error: illegal access" in play(scene)["large"].error
+
+
 def test_a_fine_tunes_own_error_is_its_reply_and_is_not_stored(play, tmp_path):
     async def scene(broker):
         await broker.take(Worker(1, 0))

@@ -1,5 +1,6 @@
 """Sweeps on a head and worker nodes that share no files, and through the loss of workers and nodes."""
 
+import contextlib
 import os
 from concurrent.futures import ThreadPoolExecutor
 
@@ -10,6 +11,7 @@ from nodes import cluster, descendants, kill, wait_for
 from samples import annotations
 
 import perspray
+from perspray.distributed import worker
 from perspray.report.run import Run
 
 pytestmark = pytest.mark.cluster
@@ -84,6 +86,46 @@ def test_over_500_fine_tunes_every_node_works_and_memory_and_disk_stay_bounded(n
     # A worker that kept its models would grow by more: Ray's own buffers account for some tens of MB.
     assert max(last - first for first, last in zip(samples[0][1:], samples[-1][1:], strict=True)) < 60 * 2**20
     assert len(list(store.glob("*.safetensors"))) <= 12
+
+
+def test_a_cuda_fault_restarts_its_worker_and_the_fine_tune_is_trained(nodes, encoder, tmp_path, monkeypatch):
+    def work_on_a_gpu_that_fails_once(*arguments):
+        import torch
+
+        from perspray.training import finetune
+
+        real, own = finetune.fine_tune, str(os.getpid())
+
+        def fine_tune(*arguments):
+            with contextlib.suppress(FileExistsError):
+                (tmp_path / "broken").symlink_to(own)
+            if str((tmp_path / "broken").readlink()) == own:
+                raise torch.AcceleratorError("CUDA error: an illegal memory access was encountered")
+            return real(*arguments)
+
+        finetune.fine_tune = fine_tune
+        worker.work(*arguments)
+
+    def train_with_that(*arguments):
+        worker.work = work_on_a_gpu_that_fails_once
+        worker.train(*arguments)
+
+    monkeypatch.setattr("perspray.distributed.trainers.train", train_with_that)
+    settings = {"encoders": encoder, "search": {"trials": 2, "max_gpus": 1}, "training.epochs": 1}
+    run = perspray.run_sweep(annotations(100), tmp_path / "run", settings, quiet=True)
+    assert (tmp_path / "broken").is_symlink() and set(run.trials["error"]) == {""}
+    assert run.summary["fine_tunes"]["trained"] >= 2
+
+
+def test_gpus_that_torch_cannot_use_stop_a_cluster_before_any_training(nodes, study, tmp_path, monkeypatch):
+    import torch
+
+    if torch.cuda.is_available():
+        pytest.skip("torch can use this machine's GPU")
+    monkeypatch.delenv("PERSPRAY_LOGICAL_GPUS")
+    with pytest.raises(perspray.SweepError, match=r"GPU of the node \S+ cannot be used: .*CUDA"):
+        perspray.run_sweep(study, tmp_path, quiet=True)
+    assert not nodes.workers() and not list(tmp_path.glob("fine-tunes/*"))
 
 
 def test_a_time_limit_leaves_the_first_result_as_a_whole_one(nodes, study, tmp_path, capfd):

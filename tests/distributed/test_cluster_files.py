@@ -1,3 +1,6 @@
+import re
+import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -7,6 +10,8 @@ from botocore.session import get_session
 from botocore.validate import ParamValidator
 from ray.autoscaler._private.aws import config as aws
 from ray.autoscaler._private.util import prepare_config, validate_config
+
+from perspray.distributed.autoscaler import most_gpus
 
 ROOT = Path(__file__).parents[2]
 
@@ -41,3 +46,43 @@ def test_ray_makes_no_security_group_of_its_own_which_would_open_ssh_to_all(monk
     monkeypatch.setattr(aws, "_upsert_security_groups", lambda *_: pytest.fail("Ray would make a group"))
     types = aws._configure_security_group(load("cluster.yaml"))["available_node_types"]
     assert all(each["node_config"]["SecurityGroupIds"] for each in types.values())
+
+
+@pytest.mark.parametrize("name", ["cluster.yaml", "cluster-local.yaml"])
+def test_every_node_gets_the_same_patch_version_of_python(name):
+    assert re.search(r"uv venv --python 3\.\d+\.\d+ ", " ".join(load(name)["setup_commands"]))
+
+
+def test_apt_waits_for_its_locks_and_asks_no_question():
+    update, install = (each for each in load("cluster.yaml")["setup_commands"] if "apt-get" in each)
+    assert re.fullmatch(r"for .*; do sudo apt-get update -qq && break; sleep \d+; done", update)
+    # sudo drops the variables that are set in front of it.
+    assert re.match(r"sudo env DEBIAN_FRONTEND=noninteractive NEEDRESTART_SUSPEND=1 .*DPkg::Lock::Timeout=", install)
+
+
+@pytest.mark.parametrize(("driver", "is_refused"), [("570.172.08", True), ("580.65.06", False), ("", False)])
+def test_an_image_whose_driver_is_known_to_be_too_old_is_refused(tmp_path, driver, is_refused):
+    """Only the comparison runs, with nothing on its PATH but `cut` and a stand-in for `modinfo`."""
+    (check,) = (each for each in load("cluster.yaml")["setup_commands"] if "modinfo" in each)
+    (tmp_path / "cut").symlink_to(shutil.which("cut"))
+    shell = [shutil.which("bash"), "-c", f"modinfo() {{ echo {driver}; }}; {check}"]
+    ended = subprocess.run(shell, env={"PATH": tmp_path}, capture_output=True, text=True)
+    assert (ended.returncode, "driver 570, and torch needs 580" in ended.stdout) == (is_refused, is_refused)
+
+
+def test_the_aws_file_allows_eight_gpus_which_may_all_boot_together():
+    config = load("cluster.yaml")
+    # `ray up` fills this in from the instance type.
+    config["available_node_types"]["gpu"]["resources"]["GPU"] = 1
+    assert most_gpus(config) == 8 <= config["upscaling_speed"]
+
+
+def test_the_gpus_allowed_are_the_heads_and_those_of_the_largest_machines_within_every_limit():
+    types = {
+        "head": {"resources": {"GPU": 1}, "max_workers": 0},
+        "cpu": {"resources": {"CPU": 8}},
+        "small": {"resources": {"GPU": 1}},
+        "large": {"resources": {"GPU": 4}, "max_workers": 2},
+    }
+    assert most_gpus({"head_node_type": "head", "max_workers": 5, "available_node_types": types}) == 1 + 2 * 4 + 3
+    assert most_gpus(prepare_config(load("cluster-local.yaml"))) == 0

@@ -1,7 +1,10 @@
 import os
 import socket
+import sys
+from types import SimpleNamespace
 
 import pytest
+from ray._private import services
 
 from perspray.distributed.runtime import on_this_machine_only, ray_running
 from perspray.errors import SweepError
@@ -33,4 +36,29 @@ def test_a_ray_that_times_out_while_starting_is_an_error_with_advice(monkeypatch
 
     monkeypatch.setattr("ray.init", time_out)
     with pytest.raises(SweepError, match=r"did not start.*timed out.*same command again"), ray_running(0):
+        pass
+
+
+def test_on_macos_ray_accepts_a_store_for_an_encoder_of_the_size_of_xlm_r(monkeypatch, tmp_path):
+    asked = []
+
+    def configure_store(size):
+        with monkeypatch.context() as patch:
+            patch.setattr(sys, "platform", "darwin")
+            patch.setattr("ray._common.utils.get_system_memory", lambda: 16 * 2**30)
+            return services.determine_plasma_store_config(size, str(tmp_path))[-1]
+
+    monkeypatch.setattr(
+        "ray.init", lambda *_, object_store_memory, **__: asked.append(configure_store(object_store_memory))
+    )
+    with ray_running(3 * 4 * 278_000_000):
+        assert asked[0] > 3 * 2**30
+    with pytest.raises(ValueError, match="on Mac"):
+        configure_store(asked[0])
+
+
+def test_on_windows_no_ray_is_started_and_the_message_points_to_wsl(monkeypatch):
+    monkeypatch.setattr("ray.init", lambda *_, **__: pytest.fail("Ray was started"))
+    monkeypatch.setattr("perspray.distributed.runtime.sys", SimpleNamespace(platform="win32", stderr=sys.stderr))
+    with pytest.raises(SweepError, match=r"Windows.*WSL"), ray_running(0):
         pass
