@@ -11,7 +11,7 @@ from safetensors.numpy import load_file
 from tokenizers import Tokenizer
 
 from perspray.errors import InputError
-from perspray.training.spec import Weights
+from perspray.training.spec import Encoder, Pooling, Weights
 from perspray.training.tokens import tokenize
 from perspray.training.trunk import shards, with_states
 
@@ -28,20 +28,35 @@ _NAMES_IN_FORMAT_1 = "config.json", "model.safetensors"
 
 
 @dataclass(frozen=True)
-class _Stored:
+class StoredFineTune:
+    """`weights` include those of its trunk, of `frozen_layers`. `trunk` is the first fine-tune that has the same."""
+
     config: dict[str, Any]
     weights: Weights
     tokenizer: Tokenizer
+    frozen_layers: int
+    trunk: int
+
+    @property
+    def encoder(self) -> Encoder:
+        """Without the heads."""
+        own = (name for name in self.weights if name.startswith("encoder."))
+        return Encoder(self.config, {name.removeprefix("encoder."): self.weights[name] for name in own})
 
 
 class FineTunes:
-    """The files are read at once, since a later sweep may replace them. torch is imported only on first use."""
+    """The files are read at once, since a later sweep may replace them. torch is imported only on first use.
+
+    Until then `precision` may be set to fp32, and `stored` holds what was read.
+    """
 
     def __init__(self, folders: list[Path], description: dict[str, Any]) -> None:
         self._description = description
+        self.precision: str = description["precision"]
+        self.pooling: Pooling = description["pooling"]
         self._trunks = description.get("trunks") or [{"layers": 0, "with": index} for index in range(len(folders))]
         config, weights = _NAMES_IN_FORMAT_1 if description["format"] == 1 else (CONFIG, WEIGHTS)
-        self._stored: list[_Stored] = []
+        self.stored: list[StoredFineTune] = []
         shared: dict[int, Weights] = {}
         for folder, trunk in zip(folders, self._trunks, strict=True):
             try:
@@ -51,17 +66,18 @@ class FineTunes:
                     }
                 own = load_file(folder / weights) | shared.get(trunk["with"], {})
                 tokenizer = Tokenizer.from_file(str(folder / TOKENIZER))
-                self._stored.append(_Stored(json.loads((folder / config).read_bytes()), own, tokenizer))
+                settings = json.loads((folder / config).read_bytes())
+                self.stored.append(StoredFineTune(settings, own, tokenizer, trunk["layers"], trunk["with"]))
             # The tokenizers library raises a bare Exception.
             except Exception as error:
                 raise InputError(f"{folder} is incomplete or damaged: {error}") from None
-        self._tokenizers = [each.tokenizer for each in self._stored]
+        self._tokenizers = [each.tokenizer for each in self.stored]
         self._classifiers: list[Classifier] = []
 
     def logits(self, texts: Sequence[str], pairs: Sequence[str]) -> list[np.ndarray]:
         """Each fine-tune's [texts, heads, classes]. A trunk that several share runs once."""
         if not self._classifiers:
-            self._classifiers, self._stored = self._build(), []
+            self._classifiers, self.stored = self._build(), []
         parts: list[list[np.ndarray]] = [[] for _ in self._classifiers]
         for first in dict.fromkeys(trunk["with"] for trunk in self._trunks):
             sharing = [index for index, trunk in enumerate(self._trunks) if trunk["with"] == first]
@@ -79,8 +95,8 @@ class FineTunes:
         from perspray.training.classifier import Classifier
         from perspray.training.device import find_device
 
-        device = find_device("fp32" if self._description["precision"] == "fp32" else "auto")
+        device = find_device("fp32" if self.precision == "fp32" else "auto")
         return [
-            Classifier.trained(stored.config, stored.weights, self._description["pooling"], device, trunk["layers"])
-            for stored, trunk in zip(self._stored, self._trunks, strict=True)
+            Classifier.trained(stored.config, stored.weights, self.pooling, device, stored.frozen_layers)
+            for stored in self.stored
         ]

@@ -1,0 +1,1 @@
+"""Exports of a run's winner that need no perspray to run."""
