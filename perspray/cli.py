@@ -140,6 +140,37 @@ def report(run: Annotated[Path, typer.Argument(metavar="RUN", help="A run folder
         write_report(Run.read(run), staged)
 
 
+@app.command()
+def export(
+    run: Annotated[Path, typer.Argument(metavar="RUN", help="A run folder.")],
+    format: Annotated[
+        str,
+        typer.Option(
+            metavar="onnx|transformers", help="The winner as one graph, or a stock classifier distilled from it."
+        ),
+    ],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="A new or empty folder.")],
+    int8: Annotated[bool, typer.Option("--int8", help="Quantise an ONNX export: smaller, and faster.")] = False,
+    source: Annotated[
+        str | None,
+        typer.Option("--data", metavar="SOURCE", help="The run's labels, if its folder does not keep them."),
+    ] = None,
+) -> None:
+    """Write the winner so that it runs without perspray, and check it on the validation items."""
+    data = _experiment(source, None).data if source else None
+    from perspray.console import say, show_table
+    from perspray.serving.export import export as write_export
+
+    result = write_export(run, format, out, int8, data, on_step=partial(say, stderr=True))
+    show_table(["distance from the winner", *result.moved], result.moved.map("{:.2g}".format).itertuples())
+    say()
+    show_table(["validation score", *result.scores], result.scores.map("{:z.4f}".format).itertuples())
+    say()
+    for note in result.notes:
+        say(note)
+    say(f"Wrote {', '.join(result.files)} in {out}. README.md has the lines that run it.")
+
+
 def _show_what_would_run(experiment: "Experiment", out: Path) -> None:
     from perspray.report import terminal
     from perspray.runs.folder import FINE_TUNES, check_usable

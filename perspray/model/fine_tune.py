@@ -38,6 +38,11 @@ class StoredFineTune:
     trunk: int
 
     @property
+    def has_types(self) -> bool:
+        """Whether it reads `token_type_ids`."""
+        return self.config.get("type_vocab_size", 0) > 1
+
+    @property
     def encoder(self) -> Encoder:
         """Without the heads."""
         own = (name for name in self.weights if name.startswith("encoder."))

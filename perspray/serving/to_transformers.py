@@ -1,0 +1,91 @@
+"""The winner as a stock sequence classifier of transformers."""
+
+import json
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+import torch
+import transformers
+from transformers import CONFIG_MAPPING, MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING, PreTrainedModel
+
+from perspray.ensembles.rules import Predictions
+from perspray.errors import InputError
+from perspray.model.fine_tune import StoredFineTune
+from perspray.serving.check import ExportRefused
+from perspray.serving.distil import distil
+from perspray.serving.tokenizer import as_inputs, self_contained
+from perspray.serving.winner import Answers, Pairs, Winner
+from perspray.training.device import find_device
+from perspray.training.encoder import build
+from perspray.training.tokens import tokenize
+
+_TEXTS_A_BATCH = 16
+
+
+def write_transformers(winner: Winner, folder: Path, texts: Pairs) -> None:
+    """Distil the winner on `texts`, starting from the fine-tune that has the most weight in it."""
+    weights: Counter[int] = Counter()
+    for place, member in enumerate(winner.members):
+        weights[member.fine_tune] += winner.ensemble.weights[place] if winner.ensemble.weights else 1
+    start, max_tokens = winner.fine_tunes[weights.most_common(1)[0][0]], winner.model.max_tokens
+    student = _student(winner, start)
+    tokens = tokenize(start.tokenizer, *map(list, zip(*texts, strict=True)), max_tokens)
+    device = find_device("fp32" if winner.trained_in == "fp32" else "auto")
+    distil(student, tokens, winner.model.predict_proba(texts), device)
+    student.save_pretrained(folder)
+
+    tokenizer = self_contained(start, max_tokens)
+    tokenizer.save(str(folder / "tokenizer.json"))
+    settings = {
+        # This class takes tokenizer.json as it is, in transformers 4 and 5. A model's own would rebuild it.
+        "tokenizer_class": "PreTrainedTokenizerFast",
+        "model_max_length": max_tokens,
+        "model_input_names": ["input_ids", "attention_mask", *(["token_type_ids"] if start.has_types else [])],
+        "pad_token": tokenizer.id_to_token(student.config.pad_token_id),
+        "split_special_tokens": True,
+    }
+    (folder / "tokenizer_config.json").write_text(json.dumps(settings, indent=2))
+
+
+def transformers_answers(winner: Winner, folder: Path, texts: Pairs) -> Answers:
+    """From the written files alone, as the model card runs them."""
+    model, loading = transformers.AutoModelForSequenceClassification.from_pretrained(folder, output_loading_info=True)
+    if faulty := sorted([*loading["missing_keys"], *loading["unexpected_keys"]]):
+        raise ExportRefused(f"The export does not load whole: see {faulty[0]}. Nothing was written. Try --format onnx")
+    tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+    classify = transformers.pipeline("text-classification", model, tokenizer=tokenizer, device=find_device().kind)
+    order = np.argsort([len(first) + len(second) for first, second in texts], kind="stable")
+    inputs = [
+        {"text": each} if isinstance(each, str) else {"text": each[0], "text_pair": each[1]}
+        for each in as_inputs([texts[row] for row in order])
+    ]
+    probabilities = np.empty((len(texts), len(winner.classes)))
+    for row, answer in zip(
+        order, classify(inputs, batch_size=_TEXTS_A_BATCH, truncation=True, top_k=None), strict=True
+    ):
+        for each in answer:
+            probabilities[row, model.config.label2id[each["label"]]] = each["score"]
+    return Answers(Predictions(winner.labels_from(probabilities), probabilities))
+
+
+def _student(winner: Winner, start: StoredFineTune) -> PreTrainedModel:
+    """The fine-tune's encoder under a stock head, whose inner layer starts by passing its input on."""
+    names, kind = winner.classes.names, CONFIG_MAPPING[start.config["model_type"]]
+    if kind not in MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING:
+        raise InputError(f"transformers has no sequence classifier for a {kind.model_type} encoder. Try --format onnx")
+    settings = {
+        "id2label": dict(enumerate(names)),
+        "label2id": {name: index for index, name in enumerate(names)},
+        "problem_type": "single_label_classification",
+        "pad_token_id": start.config.get("pad_token_id") or 0,
+        "threshold": winner.model.threshold,
+    }
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(0)
+        student = MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING[kind](kind.from_dict(start.config | settings))
+    for module in student.modules():
+        if isinstance(module, torch.nn.Linear) and module.in_features == module.out_features:
+            torch.nn.init.eye_(module.weight)
+    student.base_model.load_state_dict(build(start.encoder).state_dict(), strict=False)
+    return student
