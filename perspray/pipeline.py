@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from perspray.settings import Experiment
     from perspray.study.plan import Plan
     from perspray.study.result import SweepResult
+    from perspray.tracking.tracker import Tracker
 
 
 def sweep(
@@ -41,24 +42,29 @@ def sweep(
     from perspray.study.plan import make_plan
     from perspray.study.reading import read_for_sweep, study_digest
     from perspray.study.scoring import Scoring
+    from perspray.tracking.connect import connect, require_library
 
     started, store = started or time.time(), Store(out.resolve() / FINE_TUNES)
     check_usable(out)
+    require_library(experiment)
     with Progress(quiet) as progress:
         progress.stage("Reading the corpus and the encoders")
         corpus = read_for_sweep(experiment, frame)
         plan = make_plan(experiment, corpus)
         study = study_digest(plan, corpus)
-        with open_run(out, study, plan.notes):
+        with connect(experiment, out, progress.warn) as tracker, open_run(out, study, plan.notes):
             if cluster:
                 from perspray.distributed.remote import sweep_on_cluster
 
                 progress.end()
-                sweep_on_cluster(experiment, study, cluster, out)
-                return Run.read(out)
+                # The tracker and the login are this machine's, so the cluster sends nothing.
+                sweep_on_cluster(experiment.model_copy(update={"tracking": None}), study, cluster, out)
+                run = Run.read(out)
+                _send(tracker, run, experiment, progress, with_trials=True)
+                return run
 
             progress.stage("Waiting for Ray")
-            result = _train_and_choose(plan, store, progress, started)
+            result = _train_and_choose(plan, store, progress, tracker, started)
 
             # The winner is settled. Only from here on are test labels read.
             progress.stage("Writing the results")
@@ -74,16 +80,40 @@ def sweep(
                 write_report(run, staged)
                 run.summary["seconds"]["total"] = time.time() - started
                 results.write_json(staged / "summary.json", run.summary)
-    return replace(run, folder=out)
+            run = replace(run, folder=out)
+            _send(tracker, run, experiment, progress, with_trials=False)
+    return run
 
 
-def _train_and_choose(plan: "Plan", store: "Store", progress: "Progress", started: float) -> "SweepResult":
+def _train_and_choose(
+    plan: "Plan", store: "Store", progress: "Progress", tracker: "Tracker | None", started: float
+) -> "SweepResult":
+    from perspray.distributed.callbacks import trials_sent_to
     from perspray.distributed.engine import ray_engine
     from perspray.runs.format_1 import migrate_fine_tunes
     from perspray.study.conduct import conduct
 
-    with ray_engine(plan, store) as engine:
+    with ray_engine(plan, store) as engine, trials_sent_to(tracker):
         plan = plan.on(engine.hardware.device)
         migrate_fine_tunes(plan, store)
-        progress.begin(plan, engine.hardware, engine.notes)
+        tracking = [f"Trials go to {tracker.title}: {tracker.place}."] if tracker else []
+        progress.begin(plan, engine.hardware, engine.notes + tracking)
         return conduct(plan, engine, store, progress, started)
+
+
+def _send(
+    tracker: "Tracker | None", run: "Run", experiment: "Experiment", progress: "Progress", with_trials: bool
+) -> None:
+    """The results are in the run folder by now, whatever becomes of this."""
+    from perspray.report.tracked import tracked_trials, tracked_winner
+
+    if tracker is None:
+        return
+    progress.stage(f"Sending the results to {tracker.title}")
+    with tracker.excused("the winner"):
+        tracker.send(tracked_winner(run, full_report=experiment.tracking_report == "full"))
+        progress.line(f"The winner is in {tracker.title}: {tracker.place}.")
+    if with_trials:
+        with tracker.excused("all the trials"):
+            for trial in tracked_trials(run):
+                tracker.send(trial)

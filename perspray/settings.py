@@ -229,10 +229,17 @@ class Experiment(Section):
     training: Training = Training()
     search: Search = Search()
     seeds: Count = 1
+    tracking: Literal["mlflow", "wandb", "tensorboard"] | None = None
+    tracking_report: Literal["scores", "full"] = "scores"
 
     @property
     def is_synthetic(self) -> bool:
         return self.synthetic or self.data.path == DEMO_DATA
+
+    @field_validator("tracking", mode="before")
+    @classmethod
+    def _none(cls, value: Any) -> Any:
+        return None if value == "none" else value
 
     @model_validator(mode="before")
     @classmethod

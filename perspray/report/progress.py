@@ -1,4 +1,4 @@
-"""A sweep's progress, on standard error: a live line in a terminal, and plain lines in a log."""
+"""A sweep's progress, on standard error: a live line in a terminal or a notebook, and plain lines in a log."""
 
 import time
 from types import TracebackType
@@ -8,7 +8,7 @@ from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.table import Table
 
-from perspray.console import console, counted, duration, safe
+from perspray.console import console, counted, duration, safe, say
 from perspray.study.engine import Hardware, Workload
 from perspray.study.plan import Plan
 from perspray.study.search import Decisions
@@ -17,6 +17,21 @@ from perspray.study.timing import TimeLeft
 from perspray.study.trial import Trial
 
 _SECONDS_BETWEEN_LINES = 60
+
+
+class _LineInNotebook:
+    """One output of the cell, rewritten in place. Rich's own live display would need ipywidgets."""
+
+    def __init__(self) -> None:
+        from IPython.display import display
+
+        self._text = ""
+        self._output = display({"text/plain": ""}, raw=True, display_id=True)
+
+    def show(self, text: str) -> None:
+        if text != self._text:
+            self._text = text
+            self._output.update({"text/plain": safe(text).plain}, raw=True)
 
 
 class Progress:
@@ -28,13 +43,15 @@ class Progress:
         self._console = console(stderr=True)
         self._console.quiet = quiet
         self._live = Live(console=self._console, transient=True, refresh_per_second=4, redirect_stdout=False)
+        self._in_notebook = _LineInNotebook() if self._console.is_jupyter and not quiet else None
+        self._is_live = self._console.is_terminal or self._console.is_jupyter
         self._trials = self._ended = self._lost = 0
         self._left = self._best = ""
         self._is_out_of_time = False
         self._last_line = time.monotonic()
 
     def __enter__(self) -> Self:
-        if self._console.is_terminal:
+        if self._console.is_terminal and not self._console.is_jupyter:
             self._live.start()
         return self
 
@@ -43,13 +60,23 @@ class Progress:
 
     def end(self) -> None:
         self._live.stop()
+        self.stage("")
 
     def stage(self, text: str) -> None:
         self._live.update(safe(text))
+        if self._in_notebook:
+            self._in_notebook.show(text)
 
     def line(self, text: str) -> None:
         self._console.print(safe(text))
         self._last_line = time.monotonic()
+
+    def warn(self, text: str) -> None:
+        """A line that shows even if the progress does not."""
+        if self._console.quiet:
+            say(text, stderr=True)
+        else:
+            self.line(text)
 
     def begin(self, plan: Plan, hardware: Hardware, notes: list[str]) -> None:
         """Say where the sweep runs and on what corpus, with the plan's notes and these."""
@@ -83,7 +110,9 @@ class Progress:
         row = Table.grid(padding=(0, 1))
         row.add_row(ProgressBar(1, left.share_done, width=16), safe(text))
         self._live.update(row)
-        if not self._console.is_terminal and time.monotonic() - self._last_line > _SECONDS_BETWEEN_LINES:
+        if self._in_notebook:
+            self._in_notebook.show(text)
+        if not self._is_live and time.monotonic() - self._last_line > _SECONDS_BETWEEN_LINES:
             self.line(text)
 
     def reported(self, trial: Trial, decisions: Decisions, best: Trial | None) -> None:
@@ -99,7 +128,7 @@ class Progress:
         counter = f"[{self._ended}/{self._trials}]"
         if trial.state != "skipped":
             share = f", {trial.share:.0%} of the training" if trial.share < IN_FULL else ""
-            tail = "" if self._console.is_terminal else f"{self._best}{self._left}"
+            tail = "" if self._is_live else f"{self._best}{self._left}"
             self.line(f"{counter} {self._name(trial)}, {trial.setting}{share}: {result}{tail}")
         elif not self._is_out_of_time:
             self._is_out_of_time = True

@@ -28,6 +28,8 @@ def experiment_of_the_winner(plan: Plan, winner: Candidate) -> Experiment:
     # The limit was for this search on this data, and would cut the winner's training short on more.
     layout, search = experiment.training.layout, experiment.search.model_copy(update={"time_limit": None})
     changes: dict[str, Any] = {"name": f"{experiment.name}-winner", "encoders": winner.encoders, "search": search}
+    # Sending texts was allowed for this data, and this file is going to be run on other data.
+    changes["tracking_report"] = "scores"
 
     # In the layout `annotator` groupings train nothing, and each gives the model its columns.
     if layout != "annotator":
