@@ -26,6 +26,10 @@ Overrides = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Change a setting, as in training.epochs=5. VALUE is YAML."),
 ]
+RunFolder = Annotated[Path, typer.Argument(metavar="RUN", help="A run folder.")]
+RunsData = Annotated[
+    str | None, typer.Option("--data", metavar="SOURCE", help="The run's labels, if its folder does not keep them.")
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
@@ -169,6 +173,49 @@ def export(
     for note in result.notes:
         say(note)
     say(f"Wrote {', '.join(result.files)} in {out}. README.md has the lines that run it.")
+
+
+@app.command()
+def audit(
+    source: Annotated[str, typer.Argument(metavar="SOURCE_OR_RUN", help="Anything that inspect reads, or a run folder.")],
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Default: runs/<name>-audit, or audit in the run folder.")
+    ] = None,
+    overrides: Overrides = None,
+    data: RunsData = None,
+) -> None:
+    """Describe each annotator and trait, find likely slips, and say what to label next. Trains nothing."""
+    from perspray.api.audit import audit as run_audit
+    from perspray.experiment import parse_overrides
+
+    run_audit(source, out, parse_overrides(overrides or []), data=data).show()
+
+
+@app.command()
+def threshold(
+    run: RunFolder,
+    recall: Annotated[float | None, typer.Option(metavar="R", help="Catch at least this share.")] = None,
+    precision: Annotated[float | None, typer.Option(metavar="P", help="Be right in this share of flags.")] = None,
+    value: Annotated[float | None, typer.Option(metavar="T", help="Flag from this probability up.")] = None,
+    save: Annotated[bool, typer.Option("--save", help="Make it the model's threshold.")] = False,
+    data: RunsData = None,
+) -> None:
+    """Choose a threshold on the validation items, and show what it catches and misses on the test items."""
+    from perspray.api.threshold import threshold as choose
+
+    choose(run, recall=recall, precision=precision, value=value, save=save, data=data).show()
+
+
+@app.command()
+def compare(first: RunFolder, second: RunFolder, as_json: AsJson = False, data: RunsData = None) -> None:
+    """Give the paired difference of two runs on the test items that they share, and the items that changed."""
+    from perspray.api.compare import compare as run_comparison
+
+    comparison = run_comparison(first, second, data=data)
+    if as_json:
+        print(json.dumps(comparison.to_dict(), indent=2))
+    else:
+        comparison.show()
 
 
 def _show_what_would_run(experiment: "Experiment", out: Path) -> None:

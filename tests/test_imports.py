@@ -8,8 +8,8 @@ import perspray
 ROOT = Path(perspray.__file__).parent
 # Each may import those before it, and no other.
 ORDER = [
-    *("errors", "extras", "console", "settings", "demo", "experiment", "training", "corpus", "perspectives"),
-    *("ensembles", "auditing", "study", "runs", "tracking", "distributed", "model", "serving", "review"),
+    *("errors", "extras", "console", "display", "settings", "demo", "experiment", "training", "corpus"),
+    *("perspectives", "ensembles", "auditing", "study", "runs", "tracking", "distributed", "model", "serving", "review"),
     *("report", "pipeline", "api", "cli", "sweep", "__main__", "__init__"),
 ]
 
