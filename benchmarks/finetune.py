@@ -10,16 +10,10 @@ shapes with random weights. With both, this needs only torch and transformers[to
 """
 
 import argparse
-import multiprocessing
-import resource
-import statistics
 import sys
 import tempfile
-import time
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
-from threading import Barrier
 from unittest.mock import patch
 
 import numpy as np
@@ -29,6 +23,8 @@ from transformers.trainer_pt_utils import get_length_grouped_indices
 
 from benchmarks.options import count, parser_for, plain_errors
 from benchmarks.peer import as_rows, trainer_for
+from benchmarks.synthetic import SHAPES, random_tokens
+from benchmarks.turns import Side, take_turns
 from perspray.errors import InputError
 from perspray.training import finetune
 from perspray.training.classifier import Classifier
@@ -41,10 +37,6 @@ from perspray.training.vocabulary import only_rows_in_use
 
 BATCH = 16
 RATE = 5e-6
-SHAPES = {
-    "random:distilbert": transformers.DistilBertConfig(),
-    "random:roberta": transformers.RobertaConfig(vocab_size=50265, max_position_embeddings=514, type_vocab_size=1),
-}
 
 
 @dataclass(frozen=True)
@@ -55,16 +47,20 @@ class Work:
     tokens: Tokens
     vocabulary: np.ndarray
     max_tokens: int
-    threads: int
-    together: Barrier
+    threads: int = 1
+    epochs: int = 2
 
     @property
     def labels(self) -> np.ndarray:
         return np.arange(len(self.tokens.lengths)) % 2
 
+    def side(self, train: partial, members: int = 1) -> Side:
+        return Side(partial(train, self), len(self.labels) // BATCH, len(self.labels), members)
 
-def with_perspray(work: Work, pooling: str, on_step, frozen_layers: int = 0) -> None:
+
+def with_perspray(work: Work, on_step, pooling: str = "mean", frozen_layers: int = 0) -> None:
     """A frozen trunk runs before the clock starts, as it runs once for all the trials of a sweep."""
+    dedicate_process(work.threads)
     encoder = as_arrays(transformers.AutoModel.from_pretrained(work.folder, dtype=torch.float32))
     tokens, device = work.tokens, find_device()
     if frozen_layers:
@@ -72,15 +68,19 @@ def with_perspray(work: Work, pooling: str, on_step, frozen_layers: int = 0) -> 
     rows, shares = np.arange(len(work.labels)), np.eye(2, dtype=np.float32)[work.labels, None]
     weights = np.ones((len(rows), 1), np.float32)
     train, validation = Targets(rows, shares, weights), Targets(rows[:1], shares[:1], weights[:1])
-    hyperparameters = Hyperparameters(RATE, 0.0, False, 2, 2, BATCH, 0.0, pooling, 0, frozen_layers=frozen_layers)
+    hyperparameters = Hyperparameters(RATE, 0.0, False, work.epochs, work.epochs, BATCH, 0.0, pooling, 0, frozen_layers=frozen_layers)
     spec = FineTuneSpec(train, validation, rows[:1], hyperparameters, device)
     # A sample uses fewer of the embedding's rows than its corpus, which would flatter this side.
     with patch.object(finetune, "only_rows_in_use", lambda model, _: only_rows_in_use(model, work.vocabulary)):
         finetune.fine_tune(encoder, tokens, spec, on_step)
 
 
-def with_trainer(work: Work, tuned: bool, on_step, frozen_layers: int = 0, compiled: bool = False) -> None:
-    """Not tuned, it is the paper's recipe: fp32, padded to the full length."""
+def with_trainer(work: Work, on_step, tuned: bool = True, frozen_layers: int = 0, compiled: str | None = None) -> None:
+    """Not tuned, it is the paper's recipe: fp32, padded to the full length. `compiled` is a mode of `torch.compile`."""
+    if tuned:
+        dedicate_process(work.threads)
+    else:
+        torch.set_num_threads(work.threads)
     model = transformers.AutoModelForSequenceClassification.from_pretrained(work.folder, num_labels=2)
     for name, parameter in model.base_model.named_parameters():
         parameter.requires_grad_(not is_frozen(name, frozen_layers))
@@ -94,50 +94,29 @@ def with_trainer(work: Work, tuned: bool, on_step, frozen_layers: int = 0, compi
         def on_step_end(self, *args, **kwargs):
             on_step()
 
-    settings = {"per_device_train_batch_size": BATCH, "learning_rate": RATE, "num_train_epochs": 2}
-    settings |= {"torch_compile": compiled, "train_sampling_strategy": "sequential"}
+    settings = {"per_device_train_batch_size": BATCH, "learning_rate": RATE, "num_train_epochs": work.epochs}
+    settings |= {"torch_compile_mode": compiled, "train_sampling_strategy": "sequential"}
+    # That mode records a CUDA graph for each shape, so it is given few.
+    multiple = 32 if compiled == "reduce-overhead" else 1
     with tempfile.TemporaryDirectory() as folder:
-        trainer_for(model, rows, folder, tuned, [Clock()], **settings).train()
+        trainer_for(model, rows, folder, tuned, [Clock()], multiple=multiple, **settings).train()
 
 
-PAPER = "Trainer, as the paper ran it"
-
-
-def sides(given: argparse.Namespace) -> dict[str, partial]:
-    """Each trains on a `Work`, and calls `on_step`."""
-    tuned = partial(with_trainer, tuned=True)
-    chosen = {PAPER: partial(with_trainer, tuned=False)} if given.paper else {}
-    chosen["Trainer, tuned"] = tuned
+def sides(given: argparse.Namespace, work: Work) -> dict[str, Side]:
+    trains = {"Trainer, tuned": with_trainer}
     if given.compile:
-        chosen["Trainer, compiled"] = partial(tuned, compiled=True)
+        trains["Trainer, compiled"] = partial(with_trainer, compiled="default")
     if frozen := given.frozen_layers:
-        chosen["Trainer, frozen"] = partial(tuned, frozen_layers=frozen)
-        return chosen | {"perspray, frozen": partial(with_perspray, pooling="mean", frozen_layers=frozen)}
-    return chosen | {f"perspray, pooling: {each}": partial(with_perspray, pooling=each) for each in ("first", "mean")}
-
-
-def measure(side: str, train: partial, work: Work) -> tuple[int, float, float, float]:
-    """The second epoch's items, start and end; and peak memory in GB."""
-    if side == PAPER:
-        torch.set_num_threads(work.threads)
-        # Padded to the full length, every batch costs the same, and one is enough.
-        work = replace(work, tokens=work.tokens.take(np.arange(BATCH)))
+        trains["Trainer, frozen"] = partial(with_trainer, frozen_layers=frozen)
+        trains["perspray, frozen"] = partial(with_perspray, frozen_layers=frozen)
     else:
-        dedicate_process(work.threads)
-    steps, taken, ends = len(work.labels) // BATCH, [], []
-
-    def on_step(*_) -> None:
-        taken.append(True)
-        if len(taken) % steps == 0:
-            if torch.cuda.is_available():
-                torch.cuda.synchronize()
-            if not ends:
-                work.together.wait(3600)
-            ends.append(time.monotonic())
-
-    train(work, on_step=on_step)
-    host = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
-    return len(work.labels), *ends, (torch.cuda.max_memory_allocated() if torch.cuda.is_available() else host) / 1e9
+        trains |= {f"perspray, pooling: {each}": partial(with_perspray, pooling=each) for each in ("first", "mean")}
+    chosen = {name: work.side(train, given.members) for name, train in trains.items()}
+    if given.paper:
+        # Padded to the full length, every batch costs the same, and one is enough.
+        one_batch = replace(work, tokens=work.tokens.take(np.arange(BATCH)))
+        chosen["Trainer, as the paper ran it"] = one_batch.side(partial(with_trainer, tuned=False), given.members)
+    return chosen
 
 
 def sample(lengths: np.ndarray, steps: int, seed: int) -> np.ndarray:
@@ -154,11 +133,7 @@ def sample(lengths: np.ndarray, steps: int, seed: int) -> np.ndarray:
 
 def corpus_tokens(given: argparse.Namespace, folder) -> Tokens:
     if given.source.startswith("synthetic:"):
-        random, spread = np.random.default_rng(0), 0.7
-        lengths = random.lognormal(np.log(int(given.source.partition(":")[2])) - spread**2 / 2, spread, 2000)
-        lengths = lengths.clip(4, given.max_tokens).astype(int)
-        ids = (1000 + random.zipf(1.3, lengths.sum()) % 29_000).astype(np.int32)
-        return Tokens(ids, np.zeros(len(ids), np.int8), lengths, lengths.cumsum() - lengths, np.zeros(2000, bool))
+        return random_tokens(2000, int(given.source.partition(":")[2]), given.max_tokens)
     from perspray.corpus.load import load_corpus
     from perspray.experiment import load_experiment, parse_overrides
 
@@ -191,29 +166,24 @@ def main() -> None:
     parser.add_argument("--paper", action="store_true", help="also time the recipe of Casola et al.")
     given = parser.parse_args()
 
-    device, spawn = find_device(), multiprocessing.get_context("spawn")
-    trains = sides(given)
-    results = {side: [] for side in trains}
-    with tempfile.TemporaryDirectory() as scratch, spawn.Manager() as manager:
+    device, results = find_device(), {}
+    with tempfile.TemporaryDirectory() as scratch:
         folder = encoder_folder(given.encoder, scratch)
-        tokens, together = corpus_tokens(given, folder), manager.Barrier(given.members)
+        tokens = corpus_tokens(given, folder)
         print(f"{describe(device)}, {given.threads} thread(s), {device.precision}; {given.encoder}; ", end="")
         print(f"{tokens.lengths.mean():.0f} tokens an item", flush=True)
         for number in range(given.rounds):
             some, ids = tokens.take(sample(tokens.lengths, given.steps, number)), np.unique(tokens.ids)
-            work = Work(str(folder), some, ids, given.max_tokens, given.threads, together)
-            for side, rounds in results.items():
-                with ProcessPoolExecutor(given.members, spawn) as processes:
-                    members = processes.map(partial(measure, side, trains[side]), [work] * given.members)
-                    items, starts, ends, peaks = zip(*members, strict=True)
-                rounds.append((sum(items) / (max(ends) - min(starts)), sum(peaks)))
-                print(f"round {number + 1}, {side}: {rounds[-1][0]:.2f} items/s", file=sys.stderr)
+            chosen = sides(given, Work(str(folder), some, ids, given.max_tokens, given.threads))
+            for side, timing in take_turns(chosen, rounds=1).items():
+                results.setdefault(side, []).append((timing.rate, timing.peak_gb))
+                print(f"round {number + 1}, {side}: {timing.rate:.2f} items/s", file=sys.stderr)
 
     peers = [side for side in results if side.startswith("Trainer")]
     print(f"{'':30}{'items/s':>9}{'peak GB':>9}" + "".join(f"{'x ' + peer:>32}" for peer in peers))
     for side, rounds in results.items():
         speed, memory = np.median(rounds, 0)
-        ratios = [statistics.median(a[0] / b[0] for a, b in zip(rounds, results[peer], strict=True)) for peer in peers]
+        ratios = [np.median([a[0] / b[0] for a, b in zip(rounds, results[peer], strict=True)]) for peer in peers]
         print(f"{side:30}{speed:9.2f}{memory:9.2f}" + "".join(f"{ratio:32.2f}" for ratio in ratios))
 
 

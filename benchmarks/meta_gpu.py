@@ -16,6 +16,9 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map
 
+from perspray.training.packed import PackedEncoder
+from perspray.training.transfer import send
+
 aten = torch.ops.aten
 _ALLOCATING = {aten.empty, aten.empty_like, aten.empty_strided, aten.new_empty, aten.new_empty_strided}
 _INDEXING = {aten.index, aten.index_put, aten.index_put_, aten._index_put_impl_}
@@ -42,12 +45,39 @@ class Record:
         return taken
 
 
+class WithoutGraphs:
+    """In place of `Replayer`, this runs every step as it would be recorded."""
+
+    def __init__(self, device: torch.device) -> None:
+        self.device = device
+
+    def __call__(self, function, arrays) -> None:
+        function(send(self.device, arrays))
+
+    def close(self) -> None:
+        """It holds no memory."""
+
+
+@contextmanager
+def gpu_layers_on_cpu():
+    """Within this, a fine-tune on the CPU takes the GPU's layers and fixed shapes, with real values."""
+    start = PackedEncoder.__init__
+
+    def start_fused(self, *given):
+        start(self, *given)
+        self.fused = True
+
+    with patch.object(PackedEncoder, "__init__", start_fused), patch("perspray.training.stepper.Replayer", WithoutGraphs):
+        yield
+
+
 @contextmanager
 def meta_gpu():
     """Yields a `Record`. Values that are read back from the device are zeros."""
     record, pinned = Record(), []
 
     replaced = {
+        "perspray.training.stepper.Replayer": WithoutGraphs,
         "torch.cuda._lazy_init": lambda: None,
         "torch.cuda.synchronize": lambda *_: record.waits.append("synchronize"),
         "torch.cuda.is_bf16_supported": lambda **_: True,

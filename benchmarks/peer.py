@@ -9,9 +9,13 @@ from perspray.training.loss import focal_loss
 from perspray.training.probabilities import softmax
 
 
-def trainer_for(model, rows, folder, tuned=True, callbacks=(), loss=None, **settings) -> transformers.Trainer:
-    """Tuned: bf16 where the hardware has it, batches grouped by length, fused AdamW, and no logs or checkpoints."""
+def trainer_for(model, rows, folder, tuned=True, callbacks=(), loss=None, multiple=1, **settings) -> transformers.Trainer:
+    """Tuned: bf16 where the hardware has it, batches grouped by length, fused AdamW, and no logs or checkpoints.
+
+    It has perspray's choice of attention kernels too. Batches are padded to a `multiple` of tokens.
+    """
     device = find_device()
+    torch.backends.cuda.enable_cudnn_sdp(not tuned)
     defaults = {
         "use_cpu": device.kind == "cpu",
         "bf16": tuned and device.precision == "bf16",
@@ -25,17 +29,19 @@ def trainer_for(model, rows, folder, tuned=True, callbacks=(), loss=None, **sett
     }
 
     def collate(batch):
-        ids = [torch.as_tensor(row["input_ids"], dtype=torch.long) for row in batch]
-        pad = torch.nn.utils.rnn.pad_sequence
-        return {
-            "input_ids": pad(ids, batch_first=True, padding_value=model.config.pad_token_id),
-            "attention_mask": pad([(each != model.config.pad_token_id).long() for each in ids], batch_first=True),
-            "labels": torch.tensor([row["labels"] for row in batch]),
-        } | (
-            {"token_type_ids": pad([torch.as_tensor(row["token_type_ids"]).long() for row in batch], batch_first=True)}
-            if getattr(model.config, "type_vocab_size", 0) > 1
-            else {}
-        )
+        length = -(-max(len(row["input_ids"]) for row in batch) // multiple) * multiple
+
+        def padded(column, fill):
+            table = np.full((len(batch), length), fill, np.int64)
+            for line, row in zip(table, batch, strict=True):
+                line[: len(row[column])] = row[column]
+            return torch.from_numpy(table)
+
+        ids = padded("input_ids", model.config.pad_token_id)
+        inputs = {"input_ids": ids, "attention_mask": (ids != model.config.pad_token_id).long()}
+        if getattr(model.config, "type_vocab_size", 0) > 1:
+            inputs["token_type_ids"] = padded("token_type_ids", 0)
+        return inputs | {"labels": torch.tensor([row["labels"] for row in batch])}
 
     arguments = transformers.TrainingArguments(folder, **defaults | settings)
     trainer = transformers.Trainer(model, arguments, collate, rows, callbacks=list(callbacks), compute_loss_func=loss)

@@ -11,7 +11,7 @@ from perspray.training.loss import class_weights, focal_logs, focal_loss
 from perspray.training.probabilities import calibrate, fit_calibration, softmax
 from perspray.training.spec import FineTuneSpec
 from perspray.training.terms import label_logits
-from perspray.training.transfer import send
+from perspray.training.transfer import Arrays, Sent
 
 # An annotator's prior adds |bias|^2, and this many times |factors|^2, to the loss summed over all labels.
 _PENALTY_OF_FACTORS = 2.0
@@ -31,6 +31,7 @@ class AnnotatorObjective(nn.Module):
         labels, classes = self.labels, spec.train.shares.shape[2]
         self.sizes = np.bincount(labels.item)
         self.starts = np.cumsum(self.sizes) - self.sizes
+        self.most_labels = np.cumsum(np.sort(self.sizes)[::-1])
         self.mean_weight = float(spec.train.weights.mean())
         self.by_class = class_weights(spec.train, spec.hyperparameters.balanced)[0]
         weights = (spec.train.weights[:, 0] / self.sizes)[labels.item]
@@ -51,34 +52,44 @@ class AnnotatorObjective(nn.Module):
         """Set the heads' first values. Returns the least learning rates of the parameters that have one."""
         self.to(model.bias.device)
         heads = model.own.requires_grad_(True)
-        heads.data.normal_(std=0.02)
+        # Drawn on the host, so that a seed gives the same start on any device.
+        heads.data.copy_(torch.empty(heads.shape).normal_(std=0.02))
         model.shared.requires_grad_(False).zero_()
         model.bias.requires_grad_(False)
         if self.is_ordered:
             parametrize.register_parametrization(model, "own", _Projected(self.kept.to(model.bias.device)))
         return {heads: _RATE_OF_HEADS, **dict.fromkeys(self.parameters(), _RATE_OF_TERMS)}
 
-    def backward(self, logits: Tensor, items: np.ndarray, weight: np.float32) -> None:
-        """Add the gradient of `weight` times these training items' loss, from `logits` [items, heads, classes].
+    def lay_out(self, items: np.ndarray, weight: np.float32, fixed: bool = False) -> Arrays:
+        """What `backward` needs for `weight` times these training items' loss.
 
         That loss is the sum over their labels of the focal loss, and of each label's share of its annotator's prior.
+        With `fixed`, there are as many labels as any so many items have. The spare ones repeat others, with no weight.
         """
         sizes = self.sizes[items]
         owners = np.repeat(np.arange(len(items)), sizes)
         own = np.repeat(self.starts[items] - (np.cumsum(sizes) - sizes), sizes) + np.arange(len(owners))
-        weight = weight / np.float32(self.mean_weight)
-        given = np.eye(logits.shape[2], dtype=np.float32)[self.labels.value[own]] * self.mass[own, None]
-        prior = 2 * weight * self.share_of_prior[own, None]
-        indexes = np.stack([owners, self.labels.annotator[own]], dtype=np.int64)
-        (item, annotator), slopes, pull_on_bias, pull_on_factors = send(
-            logits.device, indexes, -weight * given, prior, _PENALTY_OF_FACTORS * prior
-        )
+        weights = np.zeros((self.most_labels[len(items) - 1] if fixed else len(own), 1), np.float32)
+        weights[: len(own)] = weight / np.float32(self.mean_weight)
+        taken = np.arange(len(weights)) % len(own)
+        owners, own = owners[taken], own[taken]
+        given = np.eye(len(self.by_class), dtype=np.float32)[self.labels.value[own]] * self.mass[own, None]
+        prior = 2 * weights * self.share_of_prior[own, None]
+        return {
+            "of_labels": np.stack([owners, self.labels.annotator[own]], dtype=np.int64),
+            "slopes": -weights * given,
+            "pulls": np.stack([prior, _PENALTY_OF_FACTORS * prior]),
+        }
+
+    def backward(self, logits: Tensor, sent: Sent) -> None:
+        """Add the gradient of that loss, from `logits` [items, heads, classes]."""
+        item, annotator = sent["of_labels"]
         # Unlike indexing, index_select adds up its gradient in one order, whatever the number of threads.
         factors, bias = self.factors.index_select(0, annotator), self.bias.index_select(0, annotator)
         common, directions = logits.index_select(0, item).split([1, self.head.directions], dim=1)
         of_labels = common.squeeze(1) + (factors[..., None] * directions).sum(1) + self.common_bias + bias
-        gradients = {focal_logs(of_labels, self.spec.hyperparameters.focal_gamma): slopes}
-        for terms, pull in (bias, pull_on_bias), (factors, pull_on_factors):
+        gradients = {focal_logs(of_labels, self.spec.hyperparameters.focal_gamma): sent["slopes"]}
+        for terms, pull in zip((bias, factors), sent["pulls"], strict=True):
             if terms.requires_grad:
                 gradients[terms] = pull * terms.detach()
         torch.autograd.backward(list(gradients), list(gradients.values()))

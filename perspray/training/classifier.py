@@ -8,14 +8,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from perspray.training.batch import Batch
-from perspray.training.device import autocast
+from perspray.training.batch import Batch, lay_out
+from perspray.training.device import attention_kernels, autocast
 from perspray.training.encoder import build
 from perspray.training.packed import PackedEncoder, can_pack
 from perspray.training.spec import Device, Encoder, Pooling, Weights
 from perspray.training.threads import share_among_cores
 from perspray.training.tokens import Tokens
-from perspray.training.transfer import send
+from perspray.training.transfer import Arrays, Sent, send
 
 _HEAD_DROPOUT = 0.1
 # Small enough on a CPU that a layer's activations stay in the cache.
@@ -38,12 +38,12 @@ class Classifier(nn.Module):
         self.shared = nn.Parameter(0.02 * torch.randn(classes, width))
         self.own = nn.Parameter(torch.zeros(heads, classes, width), requires_grad=heads > 1)
         self.bias = nn.Parameter(torch.zeros(heads, classes))
+        self.to(device.kind)
         if device.precision == "bf16":
             # Autocast keeps its copies only of weights that train, and would cast these anew in every pass.
             for module in self.encoder.modules():
                 if isinstance(module, nn.Linear) and not module.weight.requires_grad:
                     module.to(torch.bfloat16)
-        self.to(device.kind)
 
     @classmethod
     def trained(
@@ -59,7 +59,16 @@ class Classifier(nn.Module):
 
     def forward(self, tokens: Tokens) -> Tensor:
         """Logits [items, heads, classes], in fp32 at any precision."""
-        pooled = self._pool(tokens) if tokens.pooled is None else send(self.bias.device, tokens.pooled)[0]
+        return self.logits(self._send(tokens))
+
+    def lay_out(self, tokens: Tokens, fixed: bool = False) -> Arrays:
+        """What `logits` needs on the device. `fixed` is as in `batch.lay_out`, for an encoder that is packed."""
+        if tokens.pooled is not None:
+            return {"pooled": tokens.pooled}
+        return self.packed.lay_out(tokens, fixed) if self.packed else lay_out(tokens)
+
+    def logits(self, sent: Sent) -> Tensor:
+        pooled = sent["pooled"] if "pooled" in sent else self._pool(Batch(sent))
         pooled = functional.dropout(pooled, _HEAD_DROPOUT, self.training)
         return torch.einsum("iw,hcw->ihc", pooled, self.shared + self.own) + self.bias
 
@@ -69,7 +78,7 @@ class Classifier(nn.Module):
 
     def pooled_states(self, tokens: Tokens, rows: np.ndarray) -> np.ndarray:
         """What the heads read, [rows, width], with dropout off."""
-        return self._for_each_item(self._pool, self.shared.shape[1:], tokens, rows)
+        return self._for_each_item(lambda part: self._pool(Batch(self._send(part))), self.shared.shape[1:], tokens, rows)
 
     def trunk_states(self, tokens: Tokens) -> np.ndarray:
         """The frozen layers' outputs [tokens, width]. NumPy has no bf16, so those are given as their 16 bits."""
@@ -77,8 +86,8 @@ class Classifier(nn.Module):
         states = np.empty((len(tokens.ids), self.shared.shape[1]), bits)
 
         def run(part: np.ndarray) -> None:
-            with autocast(self.device):
-                computed = self._trunk(self._batch(tokens.take(part))).cpu()
+            with autocast(self.device), attention_kernels(self.device):
+                computed = self._trunk(Batch(self._send(tokens.take(part)))).cpu()
             start = tokens.starts[part[0]]
             states[start : start + len(computed)] = (
                 computed.view(torch.int16) if bits is np.int16 else computed
@@ -87,21 +96,21 @@ class Classifier(nn.Module):
         self._in_passes(run, np.arange(len(tokens.lengths)), tokens.lengths)
         return states
 
-    def _batch(self, tokens: Tokens) -> Batch:
-        return self.packed.batch(tokens, self.bias.device) if self.packed else Batch(tokens, self.bias.device)
+    def _send(self, tokens: Tokens) -> Sent:
+        return send(self.bias.device, self.lay_out(tokens))
 
-    def _pool(self, tokens: Tokens) -> Tensor:
-        batch = self._batch(tokens)
+    def _pool(self, batch: Batch) -> Tensor:
         first_only = self.pooling == "first"
-        with autocast(self.device):
+        with autocast(self.device), attention_kernels(self.device):
             if self.packed:
                 states = self.packed(batch, first_only, self._from_trunk(batch), self.frozen_layers).float()
             else:
                 states = self._padded(batch, first_only).float()
         if first_only:
             return states
-        sums = states.new_zeros(len(batch.lengths), states.shape[1]).index_add(0, batch.owners, states)
-        return sums / batch.sizes[:, None]
+        # The last row gathers the spare tokens.
+        sums = states.new_zeros(len(batch.sizes) + 1, states.shape[1]).index_add_(0, batch.owners, states)
+        return sums[:-1] / batch.sizes[:, None]
 
     def _for_each_item(
         self, compute: Callable[[Tokens], Tensor], shape: Sequence[int], tokens: Tokens, rows: np.ndarray

@@ -3,25 +3,20 @@
 import math
 import time
 from collections.abc import Callable
-from contextlib import nullcontext
+from contextlib import closing, nullcontext
 from dataclasses import replace
 
 import numpy as np
 import torch
-from torch import Tensor, nn
 
 from perspray.training.annotator import AnnotatorObjective
 from perspray.training.classifier import Classifier
 from perspray.training.objectives import SharesObjective
 from perspray.training.spec import Diverged, Encoder, FineTuneResult, FineTuneSpec, Weights
+from perspray.training.stepper import Stepper
 from perspray.training.tokens import Tokens
 from perspray.training.trunk import is_frozen
 from perspray.training.vocabulary import only_rows_in_use
-
-Objective = SharesObjective | AnnotatorObjective
-_MAX_GRADIENT_NORM = 1.0
-# A longer pass is no faster on a CPU, and one that runs out of memory there is killed.
-_CPU_TOKENS_A_PASS = 2048
 
 
 def fine_tune(
@@ -48,8 +43,10 @@ def fine_tune(
     steps = max(1, round(hyperparameters.epochs * math.ceil(len(train.rows) / batch_size)))
     losses: list[float] = []
     trains_embeddings = not (frozen_layers or hyperparameters.head_only)
-    with only_rows_in_use(model.encoder, tokens.take(train.rows).ids) if trains_embeddings else nullcontext():
-        stepper = _Stepper(model, objective, own_rates, spec, steps)
+    with (
+        only_rows_in_use(model.encoder, tokens.take(train.rows).ids) if trains_embeddings else nullcontext(),
+        closing(Stepper(model, objective, own_rates, hyperparameters, steps)) as stepper,
+    ):
         while stepper.taken < steps:
             model.train()
             epoch, order = len(losses), shuffle.permutation(len(train.rows))
@@ -68,7 +65,8 @@ def fine_tune(
                 break
         for parameter, values in zip(stepper.parameters, best_values, strict=True):
             parameter.data.copy_(values)
-        del stepper
+    # The optimizer's state would otherwise stay in memory while the other items are predicted.
+    del stepper
     terms = objective.finish(model)
 
     in_validation = np.isin(spec.predict, validation.rows)
@@ -90,51 +88,3 @@ def _run_once_and_freeze(model: Classifier, tokens: Tokens, rows: np.ndarray) ->
     pooled[rows] = model.pooled_states(tokens, rows)
     model.encoder.requires_grad_(False)
     return replace(tokens, pooled=pooled)
-
-
-class _Stepper:
-    """Fused AdamW with clipped gradients, a linear warm-up and a linear decay."""
-
-    def __init__(
-        self, model: Classifier, objective: Objective, own_rates: dict[Tensor, float], spec: FineTuneSpec, steps: int
-    ) -> None:
-        self.model, self.objective, self.hyperparameters, self.steps = model, objective, spec.hyperparameters, steps
-        self.parameters = [each for each in (*model.parameters(), *objective.parameters()) if each.requires_grad]
-        by_rate: dict[float, list[nn.Parameter]] = {}
-        for parameter in self.parameters:
-            rate = max(own_rates.get(parameter, 0), self.hyperparameters.learning_rate)
-            by_rate.setdefault(rate, []).append(parameter)
-        groups = [{"params": parameters, "peak": rate} for rate, parameters in by_rate.items()]
-        self.optimizer = torch.optim.AdamW(groups, weight_decay=0.0, fused=True)
-        self.taken = 0
-        self.passes = 1
-
-    def step(self, tokens: Tokens, items: np.ndarray) -> None:
-        """Out of memory, the batch is taken in more and smaller passes, whose gradients add up to the same."""
-        while True:
-            try:
-                self._accumulate(tokens, items)
-                break
-            except torch.OutOfMemoryError:
-                if self.passes >= len(items):
-                    raise
-                self.passes *= 2
-                self.optimizer.zero_grad()
-        norm = torch.nn.utils.clip_grad_norm_(self.parameters, _MAX_GRADIENT_NORM, foreach=True)
-        # On a GPU, reading the norm would stall the queue of kernels; the validation loss tells soon enough.
-        if norm.is_cpu and not norm.isfinite():
-            raise Diverged(f"the gradient is {float(norm)} at step {self.taken + 1}; lower the learning rate")
-        warm = math.ceil(self.hyperparameters.warmup * self.steps)
-        share = (self.taken + 1) / warm if self.taken < warm else (self.steps - self.taken) / (self.steps - warm)
-        for group in self.optimizer.param_groups:
-            group["lr"] = share * group["peak"]
-        self.optimizer.step()
-        self.optimizer.zero_grad()
-        self.taken += 1
-
-    def _accumulate(self, tokens: Tokens, items: np.ndarray) -> None:
-        passes = self.passes
-        if self.model.bias.is_cpu and tokens.pooled is None:
-            passes = max(passes, math.ceil(len(tokens.ids) / _CPU_TOKENS_A_PASS))
-        for part in np.array_split(np.arange(len(items)), min(passes, len(items))):
-            self.objective.backward(self.model(tokens.take(part)), items[part], 1 / np.float32(len(items)))

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from perspray.training.classifier import Classifier
 from perspray.training.loss import calibrated_loss, class_weights, focal_logs, focal_loss
 from perspray.training.spec import FineTuneSpec
-from perspray.training.transfer import send
+from perspray.training.transfer import Arrays, Sent
 
 
 class SharesObjective(nn.Module):
@@ -30,10 +30,13 @@ class SharesObjective(nn.Module):
         model.bias.data.copy_(torch.from_numpy(self.mass.sum(0) + 1).log().log_softmax(-1))
         return {}
 
-    def backward(self, logits: Tensor, items: np.ndarray, weight: np.float32) -> None:
-        """Add the gradient of `weight` times these training items' loss, from `logits` [items, heads, classes]."""
-        [slopes] = send(logits.device, -weight * self.mass[items])
-        focal_logs(logits, self.spec.hyperparameters.focal_gamma).backward(slopes)
+    def lay_out(self, items: np.ndarray, weight: np.float32, fixed: bool = False) -> Arrays:
+        """What `backward` needs for `weight` times these training items' loss. The sizes are always fixed."""
+        return {"slopes": -weight * self.mass[items]}
+
+    def backward(self, logits: Tensor, sent: Sent) -> None:
+        """Add the gradient of that loss, from `logits` [items, heads, classes]."""
+        focal_logs(logits, self.spec.hyperparameters.focal_gamma).backward(sent["slopes"])
 
     def validation_loss(self, logits: np.ndarray) -> float:
         """What chooses the epoch, or a value that is not finite if the training loss is not."""

@@ -8,12 +8,13 @@ import torch
 from torch import Tensor
 from transformers import PreTrainedModel
 
-from perspray.training.batch import Batch
+from perspray.training.batch import Batch, lay_out
 from perspray.training.dropout import PooledDropout
 from perspray.training.fused import PADDED_TO, run_fused
 from perspray.training.layers import Layer, layers_of
 from perspray.training.spec import Device
 from perspray.training.tokens import Tokens
+from perspray.training.transfer import Arrays
 
 _POSITIONS_FOLLOW_PADDING = {"roberta", "xlm-roberta", "camembert"}
 
@@ -41,10 +42,10 @@ class PackedEncoder:
             self.first_position = model.config.pad_token_id + 1
         self._dropout = PooledDropout()
 
-    def batch(self, tokens: Tokens, device: torch.device) -> Batch:
+    def lay_out(self, tokens: Tokens, fixed: bool = False) -> Arrays:
         if getattr(self.model.config, "type_vocab_size", 0) <= 1:
             tokens = replace(tokens, types=np.zeros_like(tokens.types))
-        return Batch(tokens, device, self.first_position, PADDED_TO)
+        return lay_out(tokens, self.first_position, PADDED_TO, fixed)
 
     def __call__(self, batch: Batch, first_only: bool, states: Tensor | None = None, frozen_layers: int = 0) -> Tensor:
         """The last hidden states: [tokens, width], or with `first_only` those of each item's first token.
