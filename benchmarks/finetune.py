@@ -68,7 +68,9 @@ def with_perspray(work: Work, on_step, pooling: str = "mean", frozen_layers: int
     rows, shares = np.arange(len(work.labels)), np.eye(2, dtype=np.float32)[work.labels, None]
     weights = np.ones((len(rows), 1), np.float32)
     train, validation = Targets(rows, shares, weights), Targets(rows[:1], shares[:1], weights[:1])
-    hyperparameters = Hyperparameters(RATE, 0.0, False, work.epochs, work.epochs, BATCH, 0.0, pooling, 0, frozen_layers=frozen_layers)
+    hyperparameters = Hyperparameters(
+        RATE, 0.0, False, work.epochs, work.epochs, BATCH, 0.0, pooling, 0, frozen_layers=frozen_layers
+    )
     spec = FineTuneSpec(train, validation, rows[:1], hyperparameters, device)
     # A sample uses fewer of the embedding's rows than its corpus, which would flatter this side.
     with patch.object(finetune, "only_rows_in_use", lambda model, _: only_rows_in_use(model, work.vocabulary)):

@@ -2,7 +2,7 @@
 
     python -m benchmarks.gpu_choices
 
-It gives the items a second of training steps, and the seconds of a whole fine-tune in a process that has run one before.
+It gives the items a second of training steps, and the seconds of a whole fine-tune in a warm process.
 """
 
 import tempfile
@@ -56,7 +56,11 @@ def time_steps(work, frozen: int) -> None:
 def time_fine_tunes() -> None:
     """The trunk's run and three fine-tunes of a default sweep's kind, on a corpus of EPIC's size."""
     dedicate_process(1)
-    encoder, tokens, device = random_encoder(SHAPES["random:distilroberta"]), random_tokens(2500, 64, 128), find_device()
+    encoder, tokens, device = (
+        random_encoder(SHAPES["random:distilroberta"]),
+        random_tokens(2500, 64, 128),
+        find_device(),
+    )
     spec = spec_for(tokens, device, "annotator", frozen_layers=4, epochs=3, patience=3, stop_calibrated=True)
     model = Classifier(encoder, 1, 2, "mean", device, 4)
     stored = with_states(tokens, [model.trunk_states(tokens)])
@@ -66,7 +70,9 @@ def time_fine_tunes() -> None:
         with_choice(choice, model.trunk_states, tokens)
         trunk = time.perf_counter() - started
         seconds = [with_choice(choice, fine_tune, encoder, stored, spec)[0].seconds for _ in range(3)]
-        print(f"{choice}: trunk {trunk:.2f} s; fine-tunes", ", ".join(f"{each:.2f}" for each in seconds), "s", flush=True)
+        print(
+            f"{choice}: trunk {trunk:.2f} s; fine-tunes", ", ".join(f"{each:.2f}" for each in seconds), "s", flush=True
+        )
 
 
 def main() -> None:

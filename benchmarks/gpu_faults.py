@@ -106,7 +106,9 @@ def _less_memory(device: Device):
     """On a GPU, this process may have 40% of its last peak. On a CPU, a training pass may have 20 items."""
     if device.kind == "cuda":
         torch.cuda.empty_cache()
-        torch.cuda.set_per_process_memory_fraction(0.4 * torch.cuda.max_memory_allocated() / torch.cuda.mem_get_info()[1])
+        torch.cuda.set_per_process_memory_fraction(
+            0.4 * torch.cuda.max_memory_allocated() / torch.cuda.mem_get_info()[1]
+        )
         try:
             yield
         finally:

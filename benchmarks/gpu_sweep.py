@@ -19,7 +19,7 @@ _MEAN_FILLERS = 45
 
 
 def write_study(folder: Path, config: transformers.PreTrainedConfig, items: int) -> Path:
-    """The demo's corpus, with its texts made as long as EPIC's, and a BERT of this size. Returns the experiment file."""
+    """The demo's corpus, with its texts made as long as EPIC's, and a BERT of this size. Returns the experiment."""
     table, random = synthetic_corpus(items), np.random.default_rng(0)
     fillers = {
         item: " ".join(f"w{number}" for number in random.zipf(1.3, random.geometric(1 / _MEAN_FILLERS)) % _FILLER_WORDS)

@@ -67,7 +67,10 @@ def gpu_layers_on_cpu():
         start(self, *given)
         self.fused = True
 
-    with patch.object(PackedEncoder, "__init__", start_fused), patch("perspray.training.stepper.Replayer", WithoutGraphs):
+    with (
+        patch.object(PackedEncoder, "__init__", start_fused),
+        patch("perspray.training.stepper.Replayer", WithoutGraphs),
+    ):
         yield
 
 

@@ -9,7 +9,9 @@ from perspray.training.loss import focal_loss
 from perspray.training.probabilities import softmax
 
 
-def trainer_for(model, rows, folder, tuned=True, callbacks=(), loss=None, multiple=1, **settings) -> transformers.Trainer:
+def trainer_for(
+    model, rows, folder, tuned=True, callbacks=(), loss=None, multiple=1, **settings
+) -> transformers.Trainer:
     """Tuned: bf16 where the hardware has it, batches grouped by length, fused AdamW, and no logs or checkpoints.
 
     It has perspray's choice of attention kernels too. Batches are padded to a `multiple` of tokens.

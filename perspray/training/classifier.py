@@ -78,7 +78,9 @@ class Classifier(nn.Module):
 
     def pooled_states(self, tokens: Tokens, rows: np.ndarray) -> np.ndarray:
         """What the heads read, [rows, width], with dropout off."""
-        return self._for_each_item(lambda part: self._pool(Batch(self._send(part))), self.shared.shape[1:], tokens, rows)
+        return self._for_each_item(
+            lambda part: self._pool(Batch(self._send(part))), self.shared.shape[1:], tokens, rows
+        )
 
     def trunk_states(self, tokens: Tokens) -> np.ndarray:
         """The frozen layers' outputs [tokens, width]. NumPy has no bf16, so those are given as their 16 bits."""

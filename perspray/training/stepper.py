@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from contextlib import suppress
 
 import numpy as np
 import torch
@@ -49,25 +50,12 @@ class Stepper:
 
     def step(self, tokens: Tokens, items: np.ndarray) -> None:
         """Out of memory, it does without graphs, and then takes smaller passes, whose gradients add up to the same."""
-        while True:
-            try:
-                # The first step makes the optimizer's state, which has to outlive any graph.
-                if self.replayer and self.taken:
-                    self._replay(self.replayer, tokens, items)
-                    break
-                self._accumulate(tokens, items)
-            except torch.OutOfMemoryError:
-                if not self.replayer and self.passes >= len(items):
-                    raise
-            else:
-                self._update(self._rates())
-                break
-            # Only here, after the handler, are the failed pass's tensors free.
-            self.optimizer.zero_grad()
-            if self.replayer:
-                self.close()
-            else:
+        # The first step makes the optimizer's state, which has to outlive any graph.
+        if not (self.taken and self._try_replay(tokens, items)):
+            while not self._try_passes(tokens, items):
+                self.optimizer.zero_grad()
                 self.passes *= 2
+            self._update(self._rates())
         self.taken += 1
 
     def close(self) -> None:
@@ -75,19 +63,33 @@ class Stepper:
             self.replayer.close()
             self.replayer = None
 
-    def _accumulate(self, tokens: Tokens, items: np.ndarray) -> None:
+    def _try_passes(self, tokens: Tokens, items: np.ndarray) -> bool:
         passes, device = self.passes, self.model.bias.device
         if device.type == "cpu" and tokens.pooled is None:
             passes = max(passes, math.ceil(len(tokens.ids) / _CPU_TOKENS_A_PASS))
-        for part in np.array_split(np.arange(len(items)), min(passes, len(items))):
-            targets = self.objective.lay_out(items[part], 1 / np.float32(len(items)))
-            self.objective.backward(self.model(tokens.take(part)), send(device, targets))
+        try:
+            for part in np.array_split(np.arange(len(items)), min(passes, len(items))):
+                targets = self.objective.lay_out(items[part], 1 / np.float32(len(items)))
+                self.objective.backward(self.model(tokens.take(part)), send(device, targets))
+        except torch.OutOfMemoryError:
+            if passes >= len(items):
+                raise
+            return False
+        return True
 
-    def _replay(self, replayer: Replayer, tokens: Tokens, items: np.ndarray) -> None:
+    def _try_replay(self, tokens: Tokens, items: np.ndarray) -> bool:
+        if not self.replayer:
+            return False
         arrays = self.model.lay_out(tokens, fixed=True)
         arrays |= self.objective.lay_out(items, 1 / np.float32(len(items)), fixed=True)
         arrays["rates"] = np.array(self._rates(), np.float32)
-        replayer(self._whole_step, arrays)
+        with suppress(torch.OutOfMemoryError):
+            self.replayer(self._whole_step, arrays)
+            return True
+        # Only here, after the error is handled, are the failed step's tensors free.
+        self.optimizer.zero_grad()
+        self.close()
+        return False
 
     def _whole_step(self, sent: Sent) -> None:
         self.objective.backward(self.model.logits(sent), sent)

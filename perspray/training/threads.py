@@ -2,14 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
 import torch
 
-T = TypeVar("T")
 
-
-def share_among_cores(work: Callable[[Sequence[T]], None], parts: Sequence[T]) -> None:
+def share_among_cores[T](work: Callable[[Sequence[T]], None], parts: Sequence[T]) -> None:
     """Deal `parts` out to as many threads as torch may use, each of which runs its operations alone.
 
     torch would split every operation among its threads, which spin while they wait for each other. Where other

@@ -123,7 +123,7 @@ def test_out_of_memory_or_a_long_batch_takes_smaller_passes_with_the_same_mathem
     assert sizes == {16, 8, 4}
 
     sizes.clear()
-    monkeypatch.setattr("perspray.training.finetune._CPU_TOKENS_A_PASS", 1)
+    monkeypatch.setattr("perspray.training.stepper._CPU_TOKENS_A_PASS", 1)
     np.testing.assert_allclose(run(folder)[0].logits, whole, atol=1e-3)
     assert sizes == {1}
 

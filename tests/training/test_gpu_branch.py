@@ -6,14 +6,14 @@ import torch
 import transformers
 from torch import nn
 
-from benchmarks.meta_gpu import StrayTensor
+from benchmarks.meta_gpu import StrayTensor, gpu_layers_on_cpu
 from benchmarks.operations import CASES, second_step
 from benchmarks.synthetic import SHAPES, random_encoder, random_tokens, spec_for
 from perspray.training import fused
+from perspray.training.batch import Batch
 from perspray.training.classifier import Classifier
 from perspray.training.encoder import build, read_encoder
 from perspray.training.finetune import fine_tune
-from perspray.training.packed import PackedEncoder
 from perspray.training.spec import Device
 from perspray.training.transfer import send
 
@@ -62,14 +62,17 @@ def test_on_the_stock_path_only_transformers_itself_waits():
     ids=["item", "if", "to host", "mask", "nonzero", "blocking", "not pinned", "from a list", "synchronize"],
 )
 def test_a_wait_that_is_put_in_is_noticed(monkeypatch, wait):
-    forward = Classifier.forward
-    monkeypatch.setattr(Classifier, "forward", lambda *given: (logits := forward(*given), wait(logits))[0])
+    compute = Classifier.logits
+    monkeypatch.setattr(Classifier, "logits", lambda *given: (logits := compute(*given), wait(logits))[0])
     assert len(second_step(tiny(num_hidden_layers=1)).waits) == 1
 
 
-@pytest.mark.parametrize("module", ["batch", "annotator"])
-def test_a_tensor_that_is_left_on_the_host_is_noticed(monkeypatch, module):
-    monkeypatch.setattr(f"perspray.training.{module}.send", lambda _, *arrays: send(torch.device("cpu"), *arrays))
+@pytest.mark.parametrize("left", ["of_tokens", "of_labels"])
+def test_a_tensor_that_is_left_on_the_host_is_noticed(monkeypatch, left):
+    def forgetful(device, arrays):
+        return send(device, arrays) | {left: torch.from_numpy(arrays[left])}
+
+    monkeypatch.setattr("benchmarks.meta_gpu.send", forgetful)
     with pytest.raises(StrayTensor):
         second_step(tiny(num_hidden_layers=1), layout="annotator")
 
@@ -87,11 +90,9 @@ def test_a_fine_tune_learns_the_same_with_the_layers_for_a_gpu(monkeypatch, layo
     encoder = tiny(num_hidden_layers=3, hidden_dropout_prob=0.0, attention_probs_dropout_prob=0.0)
     tokens, frozen = random_tokens(80, 10, 40), int(layout == "annotator")
     spec = spec_for(tokens, Device("cpu", precision), layout, learning_rate=1e-3, epochs=3, frozen_layers=frozen)
-    expected, start = fine_tune(encoder, tokens, spec)[0].logits, PackedEncoder.__init__
-    monkeypatch.setattr(
-        PackedEncoder, "__init__", lambda self, *given: start(self, *given) or setattr(self, "fused", 1)
-    )
-    logits = fine_tune(encoder, tokens, spec)[0].logits
+    expected = fine_tune(encoder, tokens, spec)[0].logits
+    with gpu_layers_on_cpu():
+        logits = fine_tune(encoder, tokens, spec)[0].logits
     assert 0 < np.abs(logits - expected).max() < tolerance * np.ptp(expected)
 
 
@@ -124,15 +125,16 @@ def test_each_place_has_its_own_dropout_mask_at_its_own_rate():
 def test_the_layers_for_a_gpu_drop_as_much_as_those_for_a_cpu(pooling, dropped):
     rates = {"hidden_dropout_prob": 0.0, "attention_probs_dropout_prob": 0.0, dropped: 0.2}
     model = Classifier(tiny(initializer_range=0.2, **rates), 1, 2, pooling, Device("cpu", "fp32"), frozen_layers=1)
-    tokens, noise = random_tokens(300, 8, 20), []
+    batch, noise = Batch(model._send(random_tokens(300, 8, 20))), []
     for model.packed.fused in False, True:
-        noise.append((model.train()._pool(tokens) - model.eval()._pool(tokens)).std().item())
+        noise.append((model.train()._pool(batch) - model.eval()._pool(batch)).std().item())
     assert noise[0] > 0.01 and noise[1] == pytest.approx(noise[0], rel=0.1)
 
 
 def test_arrays_of_any_type_and_layout_arrive_whole():
     arrays = np.arange(3, dtype=np.int16), np.zeros((0, 2)), np.arange(6, dtype="f4").reshape(2, 3).T, np.arange(9)[::2]
-    for array, tensor in zip(arrays, send(torch.device("cpu"), *arrays), strict=True):
+    sent = send(torch.device("cpu"), dict(enumerate(arrays)))
+    for array, tensor in zip(arrays, sent.values(), strict=True):
         np.testing.assert_array_equal(tensor.numpy(), array, strict=True)
 
 
