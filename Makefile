@@ -1,8 +1,8 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: run test test-cluster lint setup
+.PHONY: run test test-cluster gpu-check lint setup
 
 run: setup
 	$(BIN)/python -m perspray.sweep
@@ -12,6 +12,10 @@ test: setup
 
 test-cluster: setup
 	$(BIN)/python -m pytest -m cluster
+
+# This installs nothing, so that it runs with no network. Without the environment, it uses the machine's own torch.
+gpu-check:
+	$(or $(wildcard $(BIN)/python),python3) -m benchmarks.gpu_check --out runs/gpu-check.md
 
 lint: setup
 	$(BIN)/ruff check .

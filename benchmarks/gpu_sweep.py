@@ -55,5 +55,5 @@ def check_sweep(folder: Path, config: transformers.PreTrainedConfig, items: int,
 
     stored = pd.read_csv(run / "predictions.csv")
     texts = pd.read_csv(folder / "labels.csv").groupby("item").text.first()[stored.item]
-    distance = np.abs(perspray.load(run).predict_proba(texts.tolist())[:, 1] - stored.p_positive).max()
+    distance = np.abs(perspray.load(run).predict_proba(texts.tolist())[:, 1] - stored.p_rude).max()
     yield Finding("The stored model predicts as the sweep did", f"probabilities within {distance:.1e}", distance < 0.02)
