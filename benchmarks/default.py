@@ -114,7 +114,8 @@ def asha(source, settings) -> None:
     searched = "learning_rate", "focal_gamma"
     first = [{name: getattr(setting, name) for name in searched} for setting in plan.first_round(system)]
     with ray_running(0), tempfile.TemporaryDirectory() as storage:
-        resources = {"GPU": 1} if "GPU" in ray.cluster_resources() else {"CPU": 1}
+        share_of_a_gpu = 1 / plan.experiment.search.workers_per_gpu
+        resources = {"GPU": share_of_a_gpu} if "GPU" in ray.cluster_resources() else {"CPU": 1}
         results = tune.Tuner(
             tune.with_resources(tune.with_parameters(trial, **given), resources),
             param_space={name: tune.choice(getattr(system.space, name)) for name in searched},

@@ -1,5 +1,11 @@
-"""The part of the GPU check that needs Ray: a whole default sweep, on synthetic texts and a random encoder."""
+"""The part of the GPU check that needs Ray: a whole default sweep, on synthetic texts and a random encoder.
 
+    python -m benchmarks.gpu_sweep FOLDER [--items N]
+
+As a command it only writes that study, as FOLDER/experiment.yaml, for `benchmarks.default` to time.
+"""
+
+import argparse
 import json
 import subprocess
 import sys
@@ -12,6 +18,7 @@ import transformers
 
 import perspray
 from benchmarks.gpu_faults import Finding
+from benchmarks.synthetic import SHAPES
 from perspray.demo import synthetic_corpus
 
 _FILLER_WORDS = 2000
@@ -57,3 +64,16 @@ def check_sweep(folder: Path, config: transformers.PreTrainedConfig, items: int,
     texts = pd.read_csv(folder / "labels.csv").groupby("item").text.first()[stored.item]
     distance = np.abs(perspray.load(run).predict_proba(texts.tolist())[:, 1] - stored.p_rude).max()
     yield Finding("The stored model predicts as the sweep did", f"probabilities within {distance:.1e}", distance < 0.02)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--items", type=int, default=3000)
+    given = parser.parse_args()
+    given.folder.mkdir(parents=True)
+    print(write_study(given.folder, SHAPES["random:distilroberta"], given.items))
+
+
+if __name__ == "__main__":
+    main()

@@ -82,7 +82,7 @@ def test_the_calibrated_loss_is_that_of_a_logistic_regression_on_each_heads_own_
     given, seen = targets(np.arange(120), labels), [slice(120), slice(60)]
     given.weights[60:, 1] = 0
     inputs = [(score[rows, None], label[rows]) for score, label, rows in zip(scores, labels, seen, strict=True)]
-    losses = [log_loss(y, LogisticRegression(C=1e9, tol=1e-8).fit(x, y).predict_proba(x)) for x, y in inputs]
+    losses = [log_loss(y, LogisticRegression(alpha=1e-9, tol=1e-8).fit(x, y).predict_proba(x)) for x, y in inputs]
     logits = np.stack([0 * scores.T, scores.T], 2)
     assert calibrated_loss(logits, given) == pytest.approx(np.mean(losses), abs=1e-3)
 
