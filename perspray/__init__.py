@@ -1,60 +1,57 @@
-"""Classifiers that keep the annotators' perspectives. docs/results.md describes this interface."""
+"""Classifiers that keep the annotators' perspectives. docs/python.md describes this interface.
 
-from collections.abc import Mapping
-from pathlib import Path
+Each function is imported when it is first used, so that `import perspray` is quick.
+"""
+
+import sys
+from importlib import import_module
+from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from perspray.errors import InputError, SweepError
 
 if TYPE_CHECKING:
-    import pandas as pd
+    from perspray.api.audit import audit
+    from perspray.api.compare import compare
+    from perspray.api.evaluate import evaluate
+    from perspray.api.export import export
+    from perspray.api.inspect import inspect
+    from perspray.api.load import load
+    from perspray.api.sweep import sweep
+    from perspray.api.sweep import sweep as run_sweep
+    from perspray.api.threshold import threshold
 
-    from perspray.model.model import Model
-    from perspray.report.run import Run
-
-__all__ = ["InputError", "SweepError", "load", "run_sweep"]
-
-
-def run_sweep(
-    source: "pd.DataFrame | str | Path",
-    out: str | Path | None = None,
-    settings: Mapping[str, Any] | None = None,
-    quiet: bool = False,
-) -> "Run":
-    """Search, train and choose a model, and write its run folder. The same call again resumes.
-
-    Args:
-        source: A DataFrame with a row for each label, or any SOURCE of the command line.
-        out: The run folder. The default is `runs/<name>`.
-        settings: Dotted keys and their values, as `--set` takes them: `{"training.epochs": 5}`.
-        quiet: Print no progress.
-
-    Returns:
-        The finished run, with its `summary`, `scores` and `trials`.
-
-    Raises:
-        InputError: The data or the settings are wrong. Nothing has been trained.
-        SweepError: The input was sound, but the sweep could not finish.
-    """
-    from perspray.experiment import load_experiment, resolve
-    from perspray.pipeline import sweep
-
-    if isinstance(source, str | Path):
-        experiment, frame = load_experiment(source, settings), None
-    else:
-        experiment, frame = resolve({}, settings), source
-    return sweep(experiment, Path(out or Path("runs") / experiment.name), frame, quiet=quiet)
+__all__ = [
+    "InputError",
+    "SweepError",
+    "audit",
+    "compare",
+    "evaluate",
+    "export",
+    "inspect",
+    "load",
+    "run_sweep",
+    "sweep",
+    "threshold",
+]
 
 
-def load(path: str | Path) -> "Model":
-    """Load a model to predict with. That needs no Ray.
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module 'perspray' has no attribute {name!r}")
+    function = "sweep" if name == "run_sweep" else name
+    return getattr(import_module(f"perspray.api.{function}"), function)
 
-    Args:
-        path: A run folder, or a copy of its `model/`. Only a run folder knows single annotators.
 
-    Raises:
-        InputError: There is no model there, or it is damaged.
-    """
-    from perspray.model.model import Model
+def __dir__() -> list[str]:
+    return __all__
 
-    return Model(path)
+
+class _Package(ModuleType):
+    def __setattr__(self, name: str, value: object) -> None:
+        """Importing the module that `python -m perspray.sweep` runs would put it in the place of the function."""
+        if name != "sweep" or not isinstance(value, ModuleType):
+            super().__setattr__(name, value)
+
+
+sys.modules[__name__].__class__ = _Package

@@ -1,21 +1,22 @@
-"""The command line. Each command imports what it needs, so that `--help` and a bad setting answer at once."""
+"""The command line, over `api/`.
+
+Each command imports what it needs, so that `--help` and a bad setting answer at once.
+"""
 
 import json
 import os
 import sys
-import time
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from perspray.errors import InputError, SweepError
+from perspray.experiment import default_source, load_experiment, parse_overrides
+from perspray.settings import DEMO_DATA
 
-if TYPE_CHECKING:
-    from perspray.settings import Experiment
-
-_STARTED = time.time()
 _plain_program = partial(typer.Typer, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app = _plain_program(no_args_is_help=True)
 
@@ -53,38 +54,33 @@ def sweep(
     ] = None,
 ) -> None:
     """Find the perspectives, search, and write the report and the model. The same command again resumes."""
-    experiment = _experiment(source, overrides)
-    out = out or Path("runs") / experiment.name
-    from perspray.report import terminal
+    from perspray.api.sweep import sweep as run_sweep
 
+    source, settings = source or default_source(), parse_overrides(overrides)
     if dry_run:
-        return _show_what_would_run(experiment, out)
-    from perspray.pipeline import sweep as run_sweep
-    from perspray.settings import DEMO_DATA
-
+        return run_sweep(source, out, settings, dry_run=True).show()
+    is_demo = load_experiment(source, settings).data.path == DEMO_DATA
     try:
-        run = run_sweep(experiment, out, started=_STARTED, cluster=cluster)
+        run = run_sweep(source, out, settings, cluster=cluster)
     except KeyboardInterrupt:
-        kept = "The job goes on in the cluster" if cluster else f"Finished fine-tunes are kept in {out}"
-        print(f"Stopped. {kept}: the same command resumes.", file=sys.stderr)
         raise typer.Exit(130) from None
-    terminal.show_run(run)
-    if experiment.data.path == DEMO_DATA:
-        terminal.show_demo_ending(run)
+    run.show()
+    if is_demo:
+        from perspray.report.terminal import show_demo_ending
+
+        show_demo_ending(run)
 
 
 @app.command()
 def inspect(source: Source, overrides: Overrides = None, as_json: AsJson = False) -> None:
     """Show how the file was read, how far annotators agree, and their groups. Trains nothing."""
-    experiment = _experiment(source, overrides)
-    from perspray.report.terminal import show_inspection
-    from perspray.study.inspection import inspect_experiment
+    from perspray.api.inspect import inspect as run_inspection
 
-    facts = inspect_experiment(experiment)
+    inspection = run_inspection(source, parse_overrides(overrides))
     if as_json:
-        print(json.dumps(facts, indent=2))
+        print(json.dumps(inspection.facts, indent=2))
     else:
-        show_inspection(facts, experiment.is_synthetic)
+        inspection.show()
 
 
 @app.command()
@@ -98,47 +94,49 @@ def predict(
         str | None,
         typer.Option(metavar="COLUMN", help="Also say how the annotator in this column would label each text."),
     ] = None,
+    threshold: Annotated[
+        float | None, typer.Option(metavar="T", help="Give the positive class from this probability up.")
+    ] = None,
     overrides: Overrides = None,
 ) -> None:
     """Add the label, the probabilities and each perspective's view to every row of a table."""
     if others := [each for each in overrides or [] if not each.strip().startswith("data")]:
         raise InputError(f"predict takes only settings of data, such as data.text, and not {others[0]}")
-    data = _experiment(source, overrides).data
-    from perspray.model.model import Model
+    data = load_experiment(source, parse_overrides(overrides)).data
+    from perspray.api.load import load
     from perspray.model.predict import predict_file
 
-    predict_file(Model(stored), Path(data.path or source), data, out, annotator)
+    predict_file(load(stored, threshold), Path(data.path or source), data, out, annotator)
 
 
 @app.command()
 def evaluate(stored: Stored, source: Source, overrides: Overrides = None, as_json: AsJson = False) -> None:
     """Score a stored model on other labels."""
-    experiment = _experiment(source, overrides)
-    from perspray.console import say, score_figure, show_table
-    from perspray.model.evaluate import evaluate as scores_of
-    from perspray.model.model import Model
+    from perspray.api.evaluate import evaluate as run_evaluation
 
-    notes: list[str] = []
-    table = scores_of(Model(stored), experiment, notes)
-    for note in notes:
+    evaluation = run_evaluation(stored, source, parse_overrides(overrides))
+    from perspray.console import say
+
+    # Standard output is for the scores alone.
+    for note in evaluation.notes:
         say(note, stderr=True)
     if as_json:
-        print(table.to_json(indent=2))
+        print(evaluation.scores.to_json(indent=2))
     else:
-        show_table(["metric", *table.columns], table.map(score_figure).itertuples())
+        replace(evaluation, notes=[]).show()
 
 
 @app.command()
-def report(run: Annotated[Path, typer.Argument(metavar="RUN", help="A run folder.")]) -> None:
+def report(run: RunFolder) -> None:
     """Write a finished run's tables and page again, and print its scores."""
     from perspray.console import say
+    from perspray.report.finished import FinishedRun
     from perspray.report.run import Run
-    from perspray.report.terminal import show_run
     from perspray.report.write import write_report
     from perspray.runs.publish import publishing
 
     # The scores come first, so that a folder which cannot be written to still shows them.
-    show_run(Run.read(run))
+    FinishedRun.of(Run.read(run)).show()
     with publishing(run, partial(say, stderr=True)) as staged:
         # A sweep may have published since the first reading.
         write_report(Run.read(run), staged)
@@ -146,7 +144,7 @@ def report(run: Annotated[Path, typer.Argument(metavar="RUN", help="A run folder
 
 @app.command()
 def export(
-    run: Annotated[Path, typer.Argument(metavar="RUN", help="A run folder.")],
+    run: RunFolder,
     format: Annotated[
         str,
         typer.Option(
@@ -155,29 +153,19 @@ def export(
     ],
     out: Annotated[Path, typer.Option(metavar="DIR", help="A new or empty folder.")],
     int8: Annotated[bool, typer.Option("--int8", help="Quantise an ONNX export: smaller, and faster.")] = False,
-    source: Annotated[
-        str | None,
-        typer.Option("--data", metavar="SOURCE", help="The run's labels, if its folder does not keep them."),
-    ] = None,
+    data: RunsData = None,
 ) -> None:
     """Write the winner so that it runs without perspray, and check it on the validation items."""
-    data = _experiment(source, None).data if source else None
-    from perspray.console import say, show_table
-    from perspray.serving.export import export as write_export
+    from perspray.api.export import export as run_export
 
-    result = write_export(run, format, out, int8, data, on_step=partial(say, stderr=True))
-    show_table(["distance from the winner", *result.moved], result.moved.map("{:.2g}".format).itertuples())
-    say()
-    show_table(["validation score", *result.scores], result.scores.map("{:z.4f}".format).itertuples())
-    say()
-    for note in result.notes:
-        say(note)
-    say(f"Wrote {', '.join(result.files)} in {out}. README.md has the lines that run it.")
+    run_export(run, format, out, int8, data=data).show()
 
 
 @app.command()
 def audit(
-    source: Annotated[str, typer.Argument(metavar="SOURCE_OR_RUN", help="Anything that inspect reads, or a run folder.")],
+    source: Annotated[
+        str, typer.Argument(metavar="SOURCE_OR_RUN", help="Anything that inspect reads, or a run folder.")
+    ],
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Default: runs/<name>-audit, or audit in the run folder.")
     ] = None,
@@ -186,9 +174,8 @@ def audit(
 ) -> None:
     """Describe each annotator and trait, find likely slips, and say what to label next. Trains nothing."""
     from perspray.api.audit import audit as run_audit
-    from perspray.experiment import parse_overrides
 
-    run_audit(source, out, parse_overrides(overrides or []), data=data).show()
+    run_audit(source, out, parse_overrides(overrides), data=data).show()
 
 
 @app.command()
@@ -216,30 +203,6 @@ def compare(first: RunFolder, second: RunFolder, as_json: AsJson = False, data: 
         print(json.dumps(comparison.to_dict(), indent=2))
     else:
         comparison.show()
-
-
-def _show_what_would_run(experiment: "Experiment", out: Path) -> None:
-    from perspray.report import terminal
-    from perspray.runs.folder import FINE_TUNES, check_usable
-    from perspray.runs.format_1 import renamings
-    from perspray.runs.store import Store
-    from perspray.study.estimate import estimate_seconds
-    from perspray.study.forecast import forecast
-    from perspray.study.plan import make_plan
-    from perspray.study.reading import read_for_sweep
-    from perspray.study.timing import seconds_of_setting_up
-
-    check_usable(out)
-    plan, store = make_plan(experiment, read_for_sweep(experiment)), Store(out / FINE_TUNES)
-    reading = seconds_of_setting_up(_STARTED)
-    terminal.show_forecast(plan, forecast(plan, store.keys() | set(renamings(plan, store).values())))
-    terminal.show_estimate(plan, estimate_seconds(plan, reading))
-
-
-def _experiment(source: str | None, overrides: list[str] | None) -> "Experiment":
-    from perspray.experiment import load_experiment, parse_overrides
-
-    return load_experiment(source, parse_overrides(overrides or []))
 
 
 def main(sweep_only: bool = False) -> None:

@@ -1,5 +1,6 @@
 """From a SOURCE and `--set` overrides to checked settings, and back to YAML."""
 
+import copy
 import difflib
 import os
 import re
@@ -39,7 +40,15 @@ def load_experiment(source: str | Path | None, overrides: Mapping[str, Any] | No
 
     Paths come out absolute: those in a file are relative to it, the rest to the working directory.
     """
-    return resolve(_source_settings(str(source or os.environ.get("PERSPRAY_EXPERIMENT") or "demo")), overrides)
+    raw, overrides = _source_settings(str(source or default_source())), dict(overrides or {})
+    # Settings of `data` that come as one mapping are still about the source's labels.
+    if isinstance(overrides.get("data"), dict) and isinstance(raw.get("data"), dict) and "path" in raw["data"]:
+        overrides["data"] = {"path": raw["data"]["path"]} | overrides["data"]
+    return resolve(raw, overrides)
+
+
+def default_source() -> str:
+    return os.environ.get("PERSPRAY_EXPERIMENT") or "demo"
 
 
 def resolve(raw: dict[str, Any], overrides: Mapping[str, Any] | None) -> Experiment:
@@ -50,7 +59,8 @@ def resolve(raw: dict[str, Any], overrides: Mapping[str, Any] | None) -> Experim
             if not isinstance(node.get(section), dict):
                 node[section] = {}
             node = node[section]
-        node[last] = value
+        # The caller's own mappings must not be changed by what follows.
+        node[last] = copy.deepcopy(value)
     _anchor(raw, Path.cwd())
     try:
         return Experiment.model_validate(raw)
@@ -58,9 +68,9 @@ def resolve(raw: dict[str, Any], overrides: Mapping[str, Any] | None) -> Experim
         raise InputError("\n".join(map(_explain, error.errors()))) from None
 
 
-def parse_overrides(assignments: Sequence[str]) -> dict[str, Any]:
+def parse_overrides(assignments: Sequence[str] | None) -> dict[str, Any]:
     overrides = {}
-    for assignment in assignments:
+    for assignment in assignments or []:
         key, equals, value = assignment.partition("=")
         if not equals:
             raise InputError(f'--set takes KEY=VALUE, and "{assignment}" has no "="')

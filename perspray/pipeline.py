@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     import pandas as pd
 
+    from perspray.report.dry_run import DryRun
+    from perspray.report.finished import FinishedRun
     from perspray.report.progress import Progress
     from perspray.report.run import Run
     from perspray.runs.store import Store
@@ -24,7 +26,7 @@ def sweep(
     started: float | None = None,
     quiet: bool = False,
     cluster: Path | None = None,
-) -> "Run":
+) -> "FinishedRun":
     """Run a study into the folder `out`, or resume it there. `frame` stands in for `data.path`.
 
     With `cluster`, the file that `ray up` was given, the study is checked here and run there.
@@ -32,6 +34,7 @@ def sweep(
     # Imported here, and Ray last, so that `--help` and bad input are answered at once.
     from perspray.model.export import export_model
     from perspray.model.known_annotators import write_known_annotators
+    from perspray.report.finished import FinishedRun
     from perspray.report.progress import Progress
     from perspray.report.run import Run
     from perspray.runs import results
@@ -61,7 +64,7 @@ def sweep(
                 sweep_on_cluster(experiment.model_copy(update={"tracking": None}), study, cluster, out)
                 run = Run.read(out)
                 _send(tracker, run, experiment, progress, with_trials=True)
-                return run
+                return FinishedRun.of(run)
 
             progress.stage("Waiting for Ray")
             result = _train_and_choose(plan, store, progress, tracker, started)
@@ -82,7 +85,35 @@ def sweep(
                 results.write_json(staged / "summary.json", run.summary)
             run = replace(run, folder=out)
             _send(tracker, run, experiment, progress, with_trials=False)
-    return run
+    return FinishedRun.of(run)
+
+
+def dry_run(experiment: "Experiment", out: Path, frame: "pd.DataFrame | None", started: float) -> "DryRun":
+    """What `sweep` would train, and for how long. Nothing is written."""
+    import torch
+
+    from perspray.report.dry_run import DryRun
+    from perspray.runs.folder import FINE_TUNES, check_usable
+    from perspray.runs.format_1 import renamings
+    from perspray.runs.store import Store
+    from perspray.study.estimate import estimate_seconds
+    from perspray.study.forecast import forecast
+    from perspray.study.plan import make_plan
+    from perspray.study.reading import read_for_sweep
+    from perspray.study.timing import seconds_of_setting_up
+    from perspray.tracking.connect import require_library
+
+    check_usable(out)
+    require_library(experiment)
+    plan, store = make_plan(experiment, read_for_sweep(experiment, frame)), Store(out / FINE_TUNES)
+    reading = seconds_of_setting_up(started)
+    forecasts = forecast(plan, store.keys() | set(renamings(plan, store).values()))
+    # The estimate takes a worker's number of threads, and in a notebook the process goes on after it.
+    threads = torch.get_num_threads()
+    try:
+        return DryRun(estimate_seconds(plan, reading), plan, forecasts)
+    finally:
+        torch.set_num_threads(threads)
 
 
 def _train_and_choose(

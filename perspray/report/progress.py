@@ -90,11 +90,11 @@ class Progress:
             self.line(f"Running on this machine: {means}. To use a cluster, give --cluster, or run this on its head.")
         kind = "Synthetic corpus" if plan.experiment.is_synthetic else "Corpus"
         sizes = ", ".join(f"{len(corpus.rows(split)):,} {split}" for split in ("train", "validation", "test"))
-        classes = zip(corpus.classes.names, corpus.classes.values, strict=True)
-        made = ", ".join(name if values == [name] else f"{name} ({' '.join(values)})" for name, values in classes)
-        positive = corpus.classes.names[corpus.classes.positive]
+        classes = corpus.classes
+        self.line(f"{kind}: {sizes} items; {len(corpus.annotators):,} annotators.")
+        described = ", ".join(map(classes.described, range(len(classes))))
         self.line(
-            f"{kind}: {sizes} items; {len(corpus.annotators):,} annotators; classes {made}; positive: {positive}."
+            f'  The classes are {described}. Precision, recall and F1 are of "{classes.names[classes.positive]}".'
         )
         for note in plan.notes + notes:
             self.line(f"  {note}")
