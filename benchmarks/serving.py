@@ -27,8 +27,7 @@ from perspray.errors import InputError
 from perspray.model.fine_tune import CONFIG
 from perspray.runs.corpus import corpus_of_run
 from perspray.serving.graph import open_session
-from perspray.serving.tokenizer import as_inputs
-from perspray.serving.winner import texts_in
+from perspray.serving.texts import as_inputs, texts_in
 from perspray.training.device import describe, find_device
 
 BATCHES = (8, 16, 32)

@@ -4,23 +4,25 @@ import re
 from pathlib import Path
 
 import jinja2
-import pandas as pd
 
 from perspray.console import safe, score_figure
 from perspray.corpus.corpus import Corpus
 from perspray.ensembles.rules import RULES
 from perspray.runs.record import read_json
-from perspray.serving.check import is_of_the_crowd
+from perspray.serving.result import ExportResult
 from perspray.serving.winner import Winner
-from perspray.settings import Experiment
 
+FILE = "README.md"
 _SCORES = ("macro_f1", "accuracy", "precision", "recall", "average_precision", "cross_entropy", "wasserstein")
 _SINGLE = 'texts = ["A first text.", "Another one."]'
 
 
 def onnx_example(winner: Winner, tokenizers: dict[str, dict[str, str]]) -> str:
     """`tokenizers` is {its file: {an input of the graph: the attribute of an encoding that fills it}}."""
-    pairs = 'texts = [("A first text.", "Its second text."), "A text whose second is empty goes alone."]'
+    pairs = (
+        'pairs = [("A first text.", "Its second text."), ("One with no second.", "")]\n'
+        "texts = [(first, second) if second.strip() else first for first, second in pairs]"
+    )
     lines = [
         "import json",
         "import numpy as np, onnxruntime, tokenizers",
@@ -36,7 +38,7 @@ def onnx_example(winner: Winner, tokenizers: dict[str, dict[str, str]]) -> str:
         lines.append(f"encodings = {Path(file).stem}.encode_batch_fast(texts)")
         lines += [f'inputs["{name}"] = np.array([each.{part} for each in encodings])' for name, part in inputs.items()]
     lines += [
-        "probabilities, label, perspectives, disagreement = session.run(None, inputs)",
+        'probabilities, label = session.run(["probabilities", "label"], inputs)',
         "print([classes[index] for index in label], probabilities)",
     ]
     return "\n".join(lines)
@@ -69,16 +71,14 @@ def transformers_example(winner: Winner) -> str:
 def write_card(
     folder: Path,
     winner: Winner,
-    corpus: Corpus,
-    experiment: Experiment,
+    corpus: Corpus | None,
     format: str,
     int8: bool,
     example: str,
     own_scores: dict[str, dict[str, float | None]],
-    moved: pd.DataFrame,
-    compared: pd.DataFrame,
+    result: ExportResult,
 ) -> None:
-    """`own_scores` are the export's, by split. `moved` and `compared` are the results of its check."""
+    """`own_scores` are the export's, by split. Without a `corpus` there are none."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("perspray.serving", ""),
         undefined=jinja2.StrictUndefined,
@@ -86,38 +86,38 @@ def write_card(
         keep_trailing_newline=True,
     )
     environment.filters |= {"text": _as_code, "score": score_figure, "count": "{:,}".format}
-    metrics = dict.fromkeys(filter(is_of_the_crowd, [experiment.search.metric, *_SCORES]))
-    votes = corpus.votes().sum(1)
+    compared = [] if result.scores is None else list(result.scores.index)
+    metrics = [name for name in dict.fromkeys([*compared, *_SCORES]) if name in own_scores.get("validation", {})]
     card = environment.get_template("card.md.jinja").render(
         onnx=format == "onnx",
         int8=int8,
         winner=winner,
         model=winner.model,
         by_vote=winner.ensemble.rule in RULES,
-        encoders=_encoders(winner, experiment),
-        synthetic=experiment.is_synthetic,
+        encoders=_encoders(winner.model.run) if winner.model.run else [],
+        synthetic=read_json(winner.model.fine_tunes[0].parent / "model.json").get("synthetic"),
         example=example,
-        scores={
-            name: [each[name] for each in own_scores.values()] for name in metrics if name in own_scores["validation"]
-        },
+        scores={name: [each[name] for each in own_scores.values()] for name in metrics},
         splits=list(own_scores),
-        sizes={
-            split: (len(corpus.rows(split)), int(votes[corpus.rows(split)].sum()))
-            for split in ("train", "validation", "test", "unlabelled")
-            if len(corpus.rows(split))
-        },
-        annotators=len(corpus.annotators),
-        moved=moved,
-        compared=compared,
+        sizes=_sizes(corpus) if corpus else {},
+        annotators=len(corpus.annotators) if corpus else 0,
+        result=result,
     )
-    (folder / "README.md").write_text(card, encoding="utf-8")
+    (folder / FILE).write_text(card, encoding="utf-8")
 
 
-def _encoders(winner: Winner, experiment: Experiment) -> list[str]:
+def _sizes(corpus: Corpus) -> dict[str, tuple[int, int]]:
+    """{split: its items and its labels}."""
+    votes = corpus.votes().sum(1)
+    rows = {split: corpus.rows(split) for split in ("train", "validation", "test", "unlabelled")}
+    return {split: (len(own), int(votes[own].sum())) for split, own in rows.items() if len(own)}
+
+
+def _encoders(run: Path) -> list[str]:
     """The winner's, by their names on the Hub. A folder's path is left out, since it tells of the user's machine."""
-    assert winner.model.run is not None
-    named = read_json(winner.model.run / "summary.json")["winner"]["encoder"].split(" + ")
-    return [name for name in experiment.encoders if name in named and re.fullmatch(r"\w[\w.-]*(/[\w.-]+)?", name)]
+    named = read_json(run / "summary.json")["winner"]["encoder"]
+    names = named if isinstance(named, list) else named.split(" + ")
+    return [name for name in dict.fromkeys(names) if re.fullmatch(r"\w[\w.-]*(/[\w.-]+)?", name)]
 
 
 def _as_code(text: str) -> str:

@@ -57,26 +57,25 @@ def distil(student: PreTrainedModel, tokens: Tokens, probabilities: np.ndarray, 
 
 def _packed(student: PreTrainedModel, tokens: Tokens, device: Device) -> Forward:
     """Only the top layers train. The others run once, for as many items as there is room for."""
-    base, encoder = student.base_model, PackedEncoder(student.base_model)
+    base, encoder = student.base_model, PackedEncoder(student.base_model, device)
     frozen = max(0, len(encoder.layers) - _TRAINED_LAYERS)
     for name, parameter in base.named_parameters():
         parameter.requires_grad_(not (name.startswith("embeddings.") or is_frozen(name, frozen)))
     kept: dict[int, Tensor] = {}
-    kept_type = torch.bfloat16 if device.precision == "bf16" else torch.float32
-    has_room = tokens.starts * student.config.hidden_size * kept_type.itemsize < _MOST_BYTES_OF_STATES
+    has_room = tokens.starts * student.config.hidden_size * encoder.dtype.itemsize < _MOST_BYTES_OF_STATES
 
     def trunk(rows: np.ndarray) -> Tensor:
         states = {row: kept[row] for row in rows if row in kept}
         if missing := [row for row in rows if row not in kept]:
-            batch = Batch(tokens.take(np.array(missing)), student.device)
-            computed = encoder.trunk(batch, frozen).to("cpu", kept_type).split(batch.lengths)
+            batch = encoder.batch(tokens.take(np.array(missing)), student.device)
+            computed = encoder.trunk(batch, frozen).to("cpu", encoder.dtype).split(batch.lengths)
             states |= dict(zip(missing, computed, strict=True))
             kept.update({row: states[row] for row in missing if has_room[row]})
         return torch.cat([states[row] for row in rows]).to(student.device, torch.float32)
 
     def forward(rows: np.ndarray) -> Tensor:
         with autocast(device):
-            first = encoder(Batch(tokens.take(rows), student.device), True, trunk(rows), frozen).float()
+            first = encoder(encoder.batch(tokens.take(rows), student.device), True, trunk(rows), frozen).float()
         match student.config.model_type:
             case "bert":
                 return student.classifier(base.pooler(first[:, None]))
@@ -90,7 +89,7 @@ def _packed(student: PreTrainedModel, tokens: Tokens, device: Device) -> Forward
 def _padded(student: PreTrainedModel, tokens: Tokens, device: Device) -> Forward:
     def forward(rows: np.ndarray) -> Tensor:
         batch, config = Batch(tokens.take(rows), student.device), student.config
-        inputs = {"input_ids": batch.pad(batch.ids, config.pad_token_id), "attention_mask": batch.mask.long()}
+        inputs = {"input_ids": batch.pad(batch.ids, config.pad_token_id), "attention_mask": batch.mask}
         if getattr(config, "type_vocab_size", 0) > 1:
             inputs["token_type_ids"] = batch.pad(batch.types)
         with autocast(device):

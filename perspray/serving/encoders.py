@@ -16,7 +16,7 @@ from perspray.model.fine_tune import StoredFineTune
 from perspray.serving.graph import OPSET, Graph, Value
 from perspray.training.encoder import build
 from perspray.training.packed import PackedEncoder, can_pack
-from perspray.training.spec import Pooling
+from perspray.training.spec import Device, Pooling
 
 # By transformers' name for it: an activation's operator, and that operator's attributes.
 _ACTIVATIONS: dict[str, tuple[str, dict[str, str]]] = {
@@ -66,7 +66,7 @@ def pooled_states(
         model, frozen = build(fine_tune.encoder, fine_tune.frozen_layers).eval(), fine_tune.frozen_layers
         activation = fine_tune.config.get("hidden_act", fine_tune.config.get("activation"))
         if can_pack(fine_tune.config) and activation in _ACTIVATIONS:
-            writer = _PackedWriter(graph, own, PackedEncoder(model), activation)
+            writer = _PackedWriter(graph, own, PackedEncoder(model, Device("cpu", "fp32")), activation)
             if not frozen or fine_tune.trunk not in trunks:
                 trunks[fine_tune.trunk] = writer.layers(writer.embeddings(), slice(frozen))
             states = graph.op("Gather", writer.layers(trunks[fine_tune.trunk], slice(frozen, None)), own.places)

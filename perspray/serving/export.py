@@ -1,7 +1,6 @@
-"""`perspray export`: write the winner in another format, check it, and describe it."""
+"""An export's steps: write the winner in another format, check the files, and describe them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -16,57 +15,27 @@ from perspray.experiment import load_experiment
 from perspray.extras import require
 from perspray.model.model import Model
 from perspray.runs.corpus import corpus_of_run
+from perspray.runs.record import CORPUS
 from perspray.runs.sheets import read_csv
-from perspray.serving.card import onnx_example, transformers_example, write_card
-from perspray.serving.check import compared_scores, movements, refuse_if_inexact, refuse_if_worse
+from perspray.serving import card, check
 from perspray.serving.folder import check_free, filling
-from perspray.serving.winner import Answers, Pairs, Winner, texts_in
+from perspray.serving.result import ExportResult
+from perspray.serving.texts import Pairs, synthetic_texts, texts_in
+from perspray.serving.winner import Answers, Winner
 from perspray.settings import Data
 
 FORMATS = ("onnx", "transformers")
+_SYNTHETIC_TEXTS = 200
+
+OnStep = Callable[[str], None]
+# Runs the written files on some texts.
+Answering = Callable[[Pairs], Answers]
 
 
-@dataclass(frozen=True)
-class ExportResult:
-    """What was written, and how it did on the run's validation `items`.
-
-    `moved` has the `mean` and the `largest` distance of each output from the winner's. `scores` has a row for each
-    metric, with the `winner`'s score, the `export`'s, the `loss`, and the loss that is `allowed` as noise.
-    """
-
-    folder: Path
-    files: list[str]
-    items: int
-    moved: pd.DataFrame
-    scores: pd.DataFrame
-    notes: list[str]
-
-
-def export(
-    run: str | Path,
-    format: str,
-    out: str | Path,
-    int8: bool = False,
-    data: Data | None = None,
-    frame: pd.DataFrame | None = None,
-    on_step: Callable[[str], None] = lambda step: None,
+def write_export(
+    run: Path, format: str, out: Path, int8: bool, data: Data | None, frame: pd.DataFrame | None, on_step: OnStep
 ) -> ExportResult:
-    """Write a run's winner so that it runs without perspray.
-
-    Args:
-        run: A run folder.
-        format: `onnx` for the winner itself, or `transformers` for a stock classifier that is distilled from it.
-        out: A new or empty folder.
-        int8: Quantise an ONNX export.
-        data: Where the run's labels are now, for a run folder that does not keep them.
-        frame: The same, as a DataFrame.
-        on_step: Hears a sentence as each long step starts.
-
-    Raises:
-        InputError: The arguments are wrong, or a library is missing.
-        ExportRefused: On the validation items the export is worse than the winner, beyond noise. Nothing is written.
-    """
-    out = Path(out)
+    """`data` or `frame` stands in for the run's own labels. `on_step` hears a sentence as each long step starts."""
     if format not in FORMATS:
         raise InputError(f'--format is one of {listed(FORMATS)}, and not "{format}"')
     if int8 and format != "onnx":
@@ -74,77 +43,128 @@ def export(
     if format == "onnx":
         require("onnx", "An ONNX export", "onnx", "onnxruntime", "onnxscript")
     check_free(out)
-    model = Model(run)
-    if model.run is None:
-        raise InputError(f"{run} is a model alone. An export is checked on its validation items: give the run folder")
-    winner, corpus = Winner(model), corpus_of_run(model.run, data, frame)
-    experiment = load_experiment(model.run / "experiment.yaml")
-    goal = Goal(experiment.search.metric, experiment.search.precision, experiment.search.recall)
-    validation = texts_in(corpus, "validation")
+    winner, notes = Winner(Model(run)), list[str]()
+    corpus = _corpus(run, winner, data, frame, is_needed=format != "onnx", notes=notes)
+    if corpus:
+        training = list(dict.fromkeys(texts_in(corpus, "train", "unlabelled")))
+        checked = texts_in(corpus, "validation")
+        checked_on = f"{len(checked):,} validation items"
+    else:
+        tokenizer, most_tokens = winner.fine_tunes[0].tokenizer, winner.model.max_tokens
+        texts = synthetic_texts(tokenizer, 2 * _SYNTHETIC_TEXTS, most_tokens, winner.reads_pairs)
+        training, checked = texts[:_SYNTHETIC_TEXTS], texts[_SYNTHETIC_TEXTS:]
+        checked_on = f"{len(checked):,} synthetic texts, made of random words from its vocabulary"
 
     with filling(out) as folder:
         if format == "onnx":
-            example, answer = _write_onnx(winner, corpus, folder, int8, on_step)
+            example, answer = _write_onnx(winner, folder, training if int8 else None, on_step)
         else:
-            example, answer = _write_transformers(winner, corpus, folder, on_step)
+            example, answer = _write_transformers(winner, folder, training, on_step)
 
-        on_step(f"Checking it against the winner, on {len(validation):,} validation items.")
-        before, after = winner.answers(validation), answer(validation)
-        moved = movements(before, after, _stored_probabilities(model.run, corpus))
-        scores = compared_scores(before.predictions, after.predictions, SplitLabels.of(corpus, "validation"), goal)
+        on_step("Checking it against the winner.")
+        before, after = winner.answers(checked), answer(checked)
+        moved = check.movements(before, after, _stored_probabilities(winner, corpus))
+        scores = None
+        if corpus:
+            observed = SplitLabels.of(corpus, "validation")
+            scores = check.compared_scores(before.predictions, after.predictions, observed, _goal(winner))
         if format == "onnx" and not int8:
-            refuse_if_inexact(moved, winner.ensemble.rule)
+            check.refuse_if_inexact(moved, winner.ensemble.rule)
+        elif scores is None:
+            check.refuse_if_divergent(before.predictions, after.predictions)
         else:
-            refuse_if_worse(moved, scores, "--format onnx without --int8 loses nothing")
+            check.refuse_if_worse(moved, scores)
 
-        by_split = {"validation": after}
-        if test := texts_in(corpus, "test"):
-            on_step(f"Scoring it for the model card, on {len(test):,} test items.")
-            by_split["test"] = answer(test)
-        own_scores = {
-            split: Scorer(each.predictions, SplitLabels.of(corpus, split), goal).every_score()
-            for split, each in by_split.items()
-        }
-        write_card(folder, winner, corpus, experiment, format, int8, example, own_scores, moved, scores)
-        files = sorted(path.name for path in folder.iterdir())
-    notes = []
-    if winner.trained_in != "fp32":
-        notes.append(
-            f"The winner was run in fp32 for this check. The sweep made predictions.csv in {winner.trained_in}, "
-            "whose rounding is part of that row."
-        )
-    return ExportResult(out, files, len(validation), moved, scores, notes)
+        notes += _notes_on(winner, format, moved)
+        files = sorted([card.FILE, *(path.name for path in folder.iterdir())])
+        result = ExportResult(out, files, checked_on, moved, scores, notes)
+        own_scores = _own_scores(winner, corpus, after, answer) if corpus else {}
+        card.write_card(folder, winner, corpus, format, int8, example, own_scores, result)
+    return result
 
 
-def _write_onnx(
-    winner: Winner, corpus: Corpus, folder: Path, int8: bool, on_step: Callable[[str], None]
-) -> tuple[str, Callable[[Pairs], Answers]]:
+def _corpus(
+    run: Path, winner: Winner, data: Data | None, frame: pd.DataFrame | None, is_needed: bool, notes: list[str]
+) -> Corpus | None:
+    """The run's corpus. If it is gone, was not given and is not needed, then None, and a note says why."""
+    folder, is_given = winner.model.run, data is not None or frame is not None
+    if folder is None:
+        if is_needed or is_given:
+            raise InputError(
+                f"{run} is a model alone, and does not know its training and validation items. "
+                "Give the run folder, or use --format onnx without --data"
+            )
+        notes.append(f"{run} is a model alone, so the export has no scores. For those, give the run folder.")
+        return None
+    try:
+        return corpus_of_run(folder, data, frame)
+    except InputError as error:
+        if is_needed or is_given or (folder / CORPUS).exists():
+            raise
+        notes.append(f"The export has no scores. {error}.")
+        return None
+
+
+def _write_onnx(winner: Winner, folder: Path, int8_texts: Pairs | None, on_step: OnStep) -> tuple[str, Answering]:
     """Returns the lines that run the export, and a function that does."""
     from perspray.serving.to_onnx import onnx_answers, write_onnx
 
     on_step("Writing the graph.")
-    tokenizers = write_onnx(winner, folder, texts_in(corpus, "train") if int8 else None)
-    example = onnx_example(winner, {each.name: each.inputs for each in tokenizers})
+    tokenizers = write_onnx(winner, folder, int8_texts)
+    example = card.onnx_example(winner, {each.name: each.inputs for each in tokenizers})
     return example, partial(onnx_answers, folder, tokenizers)
 
 
-def _write_transformers(
-    winner: Winner, corpus: Corpus, folder: Path, on_step: Callable[[str], None]
-) -> tuple[str, Callable[[Pairs], Answers]]:
+def _write_transformers(winner: Winner, folder: Path, texts: Pairs, on_step: OnStep) -> tuple[str, Answering]:
     """Returns the lines that run the export, and a function that does."""
     from perspray.serving.to_transformers import transformers_answers, write_transformers
 
-    texts = list(dict.fromkeys(texts_in(corpus, "train", "unlabelled")))
     on_step(f"Distilling the winner on {len(texts):,} texts. That takes about as long as a fine-tune or two.")
     write_transformers(winner, folder, texts)
-    return transformers_example(winner), partial(transformers_answers, winner, folder)
+    return card.transformers_example(winner), partial(transformers_answers, winner, folder)
 
 
-def _stored_probabilities(run: Path, corpus: Corpus) -> np.ndarray | None:
+def _goal(winner: Winner) -> Goal:
+    assert winner.model.run is not None
+    search = load_experiment(winner.model.run / "experiment.yaml").search
+    return Goal(search.metric, search.precision, search.recall)
+
+
+def _own_scores(
+    winner: Winner, corpus: Corpus, on_validation: Answers, answer: Answering
+) -> dict[str, dict[str, float | None]]:
+    """The export's scores, by split. It has passed its check by now, so the test items decide nothing."""
+    by_split = {"validation": on_validation}
+    if test := texts_in(corpus, "test"):
+        by_split["test"] = answer(test)
+    return {
+        split: Scorer(each.predictions, SplitLabels.of(corpus, split), _goal(winner)).every_score()
+        for split, each in by_split.items()
+    }
+
+
+def _notes_on(winner: Winner, format: str, moved: pd.DataFrame) -> list[str]:
+    notes = []
+    if winner.trained_in != "fp32" and check.STORED in moved.index:
+        notes.append(
+            f"The winner was run in fp32 for this check. The sweep made {check.STORED} in {winner.trained_in}, "
+            "whose rounding is part of that row."
+        )
+    if winner.withheld and format == "onnx":
+        notes.append(
+            f"The export neither names nor outputs {listed(winner.withheld)}, which could single somebody out. "
+            "The graph still needs their heads for its probabilities. --format transformers holds no such head."
+        )
+    return notes
+
+
+def _stored_probabilities(winner: Winner, corpus: Corpus | None) -> np.ndarray | None:
     """[validation items, classes] from predictions.csv, or None if it no longer has them all."""
+    if corpus is None or winner.model.run is None:
+        return None
     columns = [f"p_{name}" for name in corpus.classes.names]
     try:
-        table = read_csv(run / "predictions.csv", columns).query("split == 'validation'").set_index("item")
+        table = read_csv(winner.model.run / check.STORED, columns).query("split == 'validation'").set_index("item")
         stored = table.loc[corpus.items[corpus.rows("validation")], columns].to_numpy()
     except (OSError, ValueError, KeyError):
         return None

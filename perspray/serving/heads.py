@@ -12,8 +12,8 @@ from perspray.serving.winner import Winner
 
 
 def write_outputs(graph: Graph, winner: Winner, pooled: Sequence[Value]) -> None:
-    """Add `probabilities`, `label`, `perspectives` and `disagreement`. `pooled` has [texts, width] for each fine-tune."""
-    op, classes, names = graph.op, winner.classes, winner.model.perspectives
+    """Add the graph's outputs. `pooled` has [texts, width] for each fine-tune."""
+    op, classes = graph.op, winner.classes
     logits = []
     for fine_tune, states in zip(winner.fine_tunes, pooled, strict=True):
         shared, own, bias = (fine_tune.weights[name] for name in ("shared", "own", "bias"))
@@ -25,11 +25,23 @@ def write_outputs(graph: Graph, winner: Winner, pooled: Sequence[Value]) -> None
     if winner.model.threshold is not None:
         called = op("GreaterOrEqual", op("Gather", probabilities, classes.positive, axis=1), winner.model.threshold)
         label = op("Where", called, classes.positive, 1 - classes.positive)
+    graph.output("probabilities", probabilities, ["texts", len(classes)])
+    graph.output("label", label, ["texts"], integers=True)
+    if winner.perspectives:
+        _write_perspectives(graph, winner, logits)
 
+
+def _write_perspectives(graph: Graph, winner: Winner, logits: Sequence[Value]) -> None:
+    """Add `perspectives`, and `disagreement` unless a perspective that it needs is withheld."""
+    op, names = graph.op, winner.perspectives
     views, of_stand_ins = _probabilities(graph, winner, winner.views, logits)
     shares = np.array([[view.weight * (view.perspective == name) for name in names] for view in winner.views])
     shares = shares / shares.sum(0)
     perspectives = op("MatMul", views, shares)
+    shape = "texts", len(names), len(winner.classes)
+    graph.output("perspectives", op("Transpose", perspectives, perm=[0, 2, 1]), shape)
+    if winner.withheld:
+        return
     if of_stand_ins is None:
         gaps = op("Sub", op("ReduceMax", perspectives, [2]), op("ReduceMin", perspectives, [2]))
         disagreement = op("ReduceMax", gaps, [1, 2], keepdims=0)
@@ -40,10 +52,6 @@ def write_outputs(graph: Graph, winner: Winner, pooled: Sequence[Value]) -> None
         spreads = op("Sqrt", op("ReduceMean", op("Mul", deviations, deviations), [3], keepdims=0))
         weighted = op("Mul", op("ReduceMax", spreads, [1], keepdims=0), 2 * shares[everyone, 0])
         disagreement = op("ReduceSum", weighted, [1], keepdims=0)
-
-    graph.output("probabilities", probabilities, ["texts", len(classes)])
-    graph.output("label", label, ["texts"], integers=True)
-    graph.output("perspectives", op("Transpose", perspectives, perm=[0, 2, 1]), ["texts", len(names), len(classes)])
     graph.output("disagreement", disagreement, ["texts"])
 
 

@@ -12,12 +12,12 @@ from perspray.serving.encoders import Inputs, pooled_states
 from perspray.serving.graph import Graph, open_session
 from perspray.serving.heads import write_outputs
 from perspray.serving.int8 import quantise
-from perspray.serving.tokenizer import as_inputs, self_contained, with_special_tokens_as_text
-from perspray.serving.winner import Answers, Pairs, Winner
+from perspray.serving.texts import Pairs, as_inputs, batches_by_length
+from perspray.serving.tokenizer import self_contained, with_special_tokens_as_text
+from perspray.serving.winner import Answers, Winner
 
 MODEL = "model.onnx"
 _TEXTS_TO_FIX_SCALES = 128
-_TEXTS_A_BATCH = 16
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ def write_onnx(winner: Winner, folder: Path, int8_texts: Pairs | None = None) ->
         quantise(graph, (feeder.feed([int8_texts[row]]) for row in sample), folder)
     write_outputs(graph, winner, pooled)
     model = winner.model
-    facts = {"classes": model.classes, "perspectives": model.perspectives, "threshold": model.threshold}
+    facts = {"classes": model.classes, "perspectives": winner.perspectives, "threshold": model.threshold}
     graph.save(folder / MODEL, {name: json.dumps(value) for name, value in facts.items()})
     return files
 
@@ -49,10 +49,10 @@ def write_onnx(winner: Winner, folder: Path, int8_texts: Pairs | None = None) ->
 def onnx_answers(folder: Path, files: list[TokenizerFile], texts: Pairs) -> Answers:
     """From the written files alone, as the model card runs them."""
     session, feeder = open_session(folder / MODEL), _Feeder(folder, files)
-    order = np.argsort([len(first) + len(second) for first, second in texts], kind="stable")
-    batches = np.split(order, range(_TEXTS_A_BATCH, len(order), _TEXTS_A_BATCH))
+    batches = batches_by_length(texts)
+    places = np.argsort(np.concatenate(batches))
     outputs = [session.run(None, feeder.feed([texts[row] for row in batch])) for batch in batches]
-    probabilities, labels, *others = (np.concatenate(each)[np.argsort(order)] for each in zip(*outputs, strict=True))
+    probabilities, labels, *others = (np.concatenate(each)[places] for each in zip(*outputs, strict=True))
     return Answers(Predictions(labels, probabilities.astype(float)), *others)
 
 

@@ -14,13 +14,12 @@ from perspray.errors import InputError
 from perspray.model.fine_tune import StoredFineTune
 from perspray.serving.check import ExportRefused
 from perspray.serving.distil import distil
-from perspray.serving.tokenizer import as_inputs, self_contained
-from perspray.serving.winner import Answers, Pairs, Winner
+from perspray.serving.texts import Pairs, as_inputs, batches_by_length
+from perspray.serving.tokenizer import self_contained
+from perspray.serving.winner import Answers, Winner
 from perspray.training.device import find_device
 from perspray.training.encoder import build
 from perspray.training.tokens import tokenize
-
-_TEXTS_A_BATCH = 16
 
 
 def write_transformers(winner: Winner, folder: Path, texts: Pairs) -> None:
@@ -55,17 +54,16 @@ def transformers_answers(winner: Winner, folder: Path, texts: Pairs) -> Answers:
         raise ExportRefused(f"The export does not load whole: see {faulty[0]}. Nothing was written. Try --format onnx")
     tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
     classify = transformers.pipeline("text-classification", model, tokenizer=tokenizer, device=find_device().kind)
-    order = np.argsort([len(first) + len(second) for first, second in texts], kind="stable")
     inputs = [
         {"text": each} if isinstance(each, str) else {"text": each[0], "text_pair": each[1]}
-        for each in as_inputs([texts[row] for row in order])
+        for each in as_inputs(texts)
     ]
     probabilities = np.empty((len(texts), len(winner.classes)))
-    for row, answer in zip(
-        order, classify(inputs, batch_size=_TEXTS_A_BATCH, truncation=True, top_k=None), strict=True
-    ):
-        for each in answer:
-            probabilities[row, model.config.label2id[each["label"]]] = each["score"]
+    for rows in batches_by_length(texts):
+        answers = classify([inputs[row] for row in rows], batch_size=len(rows), truncation=True, top_k=None)
+        for row, answer in zip(rows, answers, strict=True):
+            for each in answer:
+                probabilities[row, model.config.label2id[each["label"]]] = each["score"]
     return Answers(Predictions(winner.labels_from(probabilities), probabilities))
 
 

@@ -1,7 +1,6 @@
 """A tokenizer that does by itself what `Model` and `training/tokens.py` do around it."""
 
 import json
-from collections.abc import Sequence
 
 from tokenizers import Regex, Tokenizer, normalizers
 
@@ -42,8 +41,3 @@ def with_special_tokens_as_text(tokenizer: Tokenizer) -> Tokenizer:
             # Tokens beyond the vocabulary are numbered in order, so this one must keep its place.
             kept.append(token | {"content": _NOT_A_CHARACTER + token["content"]})
     return Tokenizer.from_str(json.dumps(content | {"added_tokens": kept}))
-
-
-def as_inputs(texts: Sequence[tuple[str, str]]) -> list[str | tuple[str, str]]:
-    """A text whose second is empty goes alone, as in training."""
-    return [(first, second) if second.strip() else first for first, second in texts]

@@ -1,0 +1,53 @@
+"""`perspray export`."""
+
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from perspray.serving.result import ExportResult
+
+
+def export(
+    run: str | Path,
+    format: str,
+    out: str | Path,
+    int8: bool = False,
+    *,
+    data: "str | Path | pd.DataFrame | None" = None,
+    quiet: bool = False,
+) -> "ExportResult":
+    """Write a run's winner so that it runs without perspray, and check the written files against the winner.
+
+    The check is on the run's validation items. Where those cannot be had, an ONNX export is checked on synthetic texts.
+
+    Args:
+        run: A run folder. For `onnx`, a copy of its `model/` will do.
+        format: `onnx` for the winner itself, or `transformers` for a stock classifier that is distilled from it.
+        out: A new or empty folder.
+        int8: Quantise an ONNX export, which makes it smaller and faster.
+        data: The run's labels, as a SOURCE or a DataFrame, if its folder does not keep them.
+        quiet: Print no progress.
+
+    Returns:
+        The `files` that were written, how far the outputs `moved` from the winner's, and the `scores` of both.
+
+    Raises:
+        InputError: The arguments are wrong, or a library is missing.
+        SweepError: The export is worse than the winner, beyond noise. Nothing has been written.
+
+    Example:
+        >>> import perspray
+        >>> result = perspray.export("runs/labels", "onnx", "exported", quiet=True)
+        >>> result.files
+        ['README.md', 'model.onnx', 'tokenizer.json']
+    """
+    from perspray.console import say
+    from perspray.experiment import load_experiment
+    from perspray.serving.export import write_export
+
+    settings, frame = (load_experiment(data).data, None) if isinstance(data, str | Path) else (None, data)
+    on_step = (lambda step: None) if quiet else partial(say, stderr=True)
+    return write_export(Path(run), format, Path(out), int8, settings, frame, on_step)
