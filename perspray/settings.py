@@ -1,7 +1,7 @@
 """Every setting, with its default and its rule. docs/settings.md describes them."""
 
 import re
-from typing import Annotated, Any, Generic, Literal, Self, TypeVar, get_args
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import (
     BaseModel,
@@ -13,8 +13,6 @@ from pydantic import (
     field_validator,
     model_validator,
 )
-
-T = TypeVar("T")
 
 GroupingName = Literal[
     "everyone", "traits", "clusters", "leanings", "polarization", "random_items", "random_annotators"
@@ -77,7 +75,7 @@ class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False)
 
 
-class Range(Section, Generic[T]):
+class Range[T](Section):
     min: T
     max: T
 
