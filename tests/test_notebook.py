@@ -8,24 +8,25 @@ from nbclient import NotebookClient
 
 SET_UP = """
 import os, sys
-import pandas as pd, psutil
+import pandas as pd, psutil, torch
 import perspray
 
 def state():
-    return os.getcwd(), os.environ.get("HOME"), sys.stdout, sys.stderr
+    return os.getcwd(), os.environ.get("HOME"), sys.stdout, sys.stderr, torch.get_num_threads()
 
 labels, before = pd.read_csv({labels!r}), state()
 settings = {{"encoders": {encoder!r}, "groupings": "everyone", "search.trials": 2, "search.max_gpus": 0}}
 """
 SWEEP = """
 print("A line of the user's")
-run = perspray.run_sweep(labels, "run", settings | {{"training.learning_rate": {rate}}})
+run = perspray.sweep(labels, "run", settings | {{"training.learning_rate": {rate}}})
 assert run.summary["fine_tunes"]["trained"] >= 2
+run
 """
 AFTERWARDS = """
 assert state() == before
 assert not [each for each in psutil.Process().children(recursive=True) if each.status() != "zombie"]
-perspray.load("run").classes
+perspray.load(run).classes
 """
 
 
@@ -38,8 +39,8 @@ class Client(NotebookClient):
         return super().process_message(message, cell, index)
 
 
-def shown(cell):
-    return "".join(output.get("text") or output["data"]["text/plain"] for output in cell.outputs).splitlines()
+def lines(outputs):
+    return "".join(output.get("text") or output["data"]["text/plain"] for output in outputs).splitlines()
 
 
 @pytest.mark.cluster
@@ -51,10 +52,12 @@ def test_two_sweeps_run_in_one_kernel_with_readable_progress_and_leave_it_as_it_
     Client(notebook, timeout=400, resources={"metadata": {"path": tmp_path}}).execute()
 
     for cell in notebook.cells[1:3]:
-        own, machine, corpus, *rest = shown(cell)
+        *progress, result = cell.outputs
+        assert "<table" in result["data"]["text/html"] and "The winner is" in result["data"]["text/html"]
+        own, machine, corpus, *rest = lines(progress)
         assert own == "A line of the user's" and machine.startswith("Running on") and corpus.startswith("Corpus")
         assert [line[:5] for line in rest if line.startswith("[")] == ["[1/2]", "[2/2]"]
         assert [line for line in rest if not re.match(r"  \w|\[\d/2\] |The results that were here", line)] == []
         updates = cell.metadata["updates"]
         assert "Waiting for Ray" in updates and any(each.startswith("0/2 trials") for each in updates)
-    assert shown(notebook.cells[3]) == ["['fine', 'rude']"]
+    assert lines(notebook.cells[3].outputs) == ["['fine', 'rude']"]
