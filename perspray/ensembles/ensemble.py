@@ -9,13 +9,16 @@ from perspray.corpus.corpus import Classes
 from perspray.ensembles.metrics import Goal
 from perspray.ensembles.rules import RULES, Predictions
 from perspray.ensembles.split_labels import SplitLabels, likeliest
-from perspray.ensembles.threshold import fit_threshold
+from perspray.ensembles.threshold import fit_threshold, labels_at
 from perspray.training.probabilities import calibrate, fit_calibration
 
 
 @dataclass(frozen=True)
 class Ensemble:
-    """One of the papers' `RULES`, or else a weighted mean, calibrated, with a threshold if there are two classes."""
+    """One of the papers' `RULES`, or else a weighted mean, calibrated.
+
+    With two classes, a `threshold` decides the labels. A mean has one fitted, and a user may give any rule one.
+    """
 
     rule: str
     weights: tuple[float, ...] = ()
@@ -26,12 +29,13 @@ class Ensemble:
     def predict(self, probabilities: np.ndarray, classes: Classes) -> Predictions:
         """From the members' probabilities [members, items, classes]."""
         if self.rule in RULES:
-            return RULES[self.rule](probabilities, classes.positive)
-        calibrated = calibrate(np.tensordot(self.weights, probabilities, 1), self.scale, list(self.bias))
-        if self.threshold is None:
-            return Predictions(likeliest(calibrated, classes), calibrated)
-        called = calibrated[:, classes.positive] >= self.threshold
-        return Predictions(np.where(called, classes.positive, 1 - classes.positive), calibrated)
+            labels, combined = RULES[self.rule](probabilities, classes.positive)
+        else:
+            combined = calibrate(np.tensordot(self.weights, probabilities, 1), self.scale, list(self.bias))
+            labels = likeliest(combined, classes)
+        if self.threshold is not None:
+            labels = labels_at(self.threshold, combined, classes.positive)
+        return Predictions(labels, combined)
 
 
 def fit_mean(

@@ -21,6 +21,11 @@ NEED_POSITIVES = (*_BY_CLASS, *_OF_RANKING)
 _SMALLEST_PROBABILITY = 1e-12
 
 
+def is_of_labels(metric: str) -> bool:
+    """Whether the metric reads the predicted labels, and not the probabilities."""
+    return metric.removeprefix("macro_") in (*_BY_CLASS, "accuracy")
+
+
 @dataclass(frozen=True)
 class Goal:
     """The search's metric, and the levels that `recall_at_precision` and `precision_at_recall` hold."""
@@ -35,7 +40,7 @@ class Goal:
         The papers' rules have no threshold, so a metric that is blind to labels could ship one that never fires.
         """
         if rule in RULES:
-            return self.metric.removeprefix("macro_") in (*_BY_CLASS, "accuracy")
+            return is_of_labels(self.metric)
         return rule != PANEL
 
     @property
@@ -63,17 +68,22 @@ class Scorer:
         One that is undefined is None.
         """
         ones, classes = np.ones((1, self.observed.items)), self.observed.classes
-        scores = {name: self._where_defined(name, ones)[0] for name in self._names()}
+        scores = {name: self.where_defined(name, ones)[0] for name in self._names()}
         for name, values in defined_by_class(self.predictions.labels, self.observed.gold, len(classes)).items():
             scores[name] = values[classes.positive]
             scores |= {f"{name}_{each}": value for each, value in zip(classes.names, values, strict=True)}
         return {name: None if np.isnan(value) else float(value) for name, value in scores.items()}
 
+    def scores_of_labels(self) -> dict[str, float | None]:
+        """Those of `every_score` that a threshold changes."""
+        by_class = {f"{name}_{each}" for name in _BY_CLASS for each in self.observed.classes.names}
+        return {name: value for name, value in self.every_score().items() if is_of_labels(name) or name in by_class}
+
     def headlines(self) -> dict[str, np.ndarray]:
         """The search's metric, macro-F1 and cross-entropy under `resamples`: NaN in those that cannot be scored."""
         names = dict.fromkeys([self.goal.metric, "macro_f1", "cross_entropy"])
         return {
-            name: self._where_defined(name, resamples(self.observed.items)) for name in names if name in self._names()
+            name: self.where_defined(name, resamples(self.observed.items)) for name in names if name in self._names()
         }
 
     def score(self, metric: str, weights: np.ndarray) -> np.ndarray:
@@ -119,7 +129,7 @@ class Scorer:
     def annotator_labels(self) -> np.ndarray:
         return likeliest(self.annotator_probabilities, self.observed.classes)
 
-    def _where_defined(self, metric: str, weights: np.ndarray) -> np.ndarray:
+    def where_defined(self, metric: str, weights: np.ndarray) -> np.ndarray:
         """As `score`, but NaN under a weighting that has no item to take that score on."""
         observed = self.observed
         if metric in NEED_POSITIVES:

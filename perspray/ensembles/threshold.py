@@ -2,9 +2,41 @@
 
 import numpy as np
 
+from perspray.corpus.corpus import Classes
 from perspray.ensembles.metrics import Goal, curve
+from perspray.errors import InputError, listed, set_option
 from perspray.perspectives.majority import NO_LABEL
 from perspray.training.probabilities import calibrate, fit_calibration
+
+
+def labels_at(threshold: float, probabilities: np.ndarray, positive: int) -> np.ndarray:
+    """[items, 2] to [items]."""
+    return np.where(probabilities[:, positive] >= threshold, positive, 1 - positive)
+
+
+def flagged_classes(classes: Classes) -> np.ndarray:
+    """The classes that count as a flag: the positive one, or of ratings those above the middle of the scale."""
+    if classes.ordinal and len(classes) > 2:
+        return np.arange((len(classes) + 1) // 2, len(classes))
+    return np.array([classes.positive])
+
+
+def check_share(name: str, value: float) -> None:
+    if not 0 <= value <= 1:
+        hint = f" For {value:g}%, write {value / 100:g}" if 1 < value <= 100 else ""
+        raise InputError(f"The {name} must be from 0 to 1, and is {value:g}.{hint}")
+
+
+def require_two_classes(classes: Classes) -> None:
+    """Raise `InputError` unless a threshold can decide the label."""
+    if len(classes) == 2:
+        return
+    label = "a rating" if classes.ordinal else "the likeliest"
+    flagged = [value for index in flagged_classes(classes) for value in classes.values[index]]
+    raise InputError(
+        f"This model has {len(classes)} classes ({listed(classes.names)}) and its label is {label}, so it takes no "
+        f"threshold. For a model that does, sweep with {set_option('data.positive', *flagged)}"
+    )
 
 
 def fit_threshold(scores: np.ndarray, gold: np.ndarray, positive: int, goal: Goal) -> float:

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +17,7 @@ from perspray.ensembles.ensemble import Ensemble
 from perspray.ensembles.rules import Predictions, disagreement
 from perspray.ensembles.split_labels import likeliest
 from perspray.ensembles.stand_ins import mean_view, spread_of_views
+from perspray.ensembles.threshold import check_share, require_two_classes
 from perspray.errors import InputError, listed
 from perspray.model.fine_tune import STAND_INS, FineTunes
 from perspray.model.known_annotators import KnownAnnotators
@@ -46,8 +47,8 @@ class Model:
     label it. One who is not in `Model.annotators` gets the crowd's answer, and a warning counts those.
     """
 
-    def __init__(self, path: str | Path) -> None:
-        """`path` is a run folder, or the `model/` of one."""
+    def __init__(self, path: str | Path, threshold: float | None = None) -> None:
+        """`path` is a run folder, or the `model/` of one. `threshold` stands in for the stored one, which stays."""
         path = Path(path)
         for run in path, path.parent:
             finish_publishing(run)
@@ -62,6 +63,10 @@ class Model:
         self.max_tokens: int = description["max_tokens"]
         self.fine_tunes: list[Path] = [folder / name for name in description["fine_tunes"]]
         self._ensemble = Ensemble(**description["ensemble"])
+        if threshold is not None:
+            require_two_classes(self.definition)
+            check_share("threshold", threshold)
+            self._ensemble = replace(self._ensemble, threshold=float(threshold))
         self.threshold: float | None = self._ensemble.threshold
         self._members = [_Member(**member) for member in description["members"]]
         self._views = [_Member(**member) for member in description.get("views", description["members"])]

@@ -13,13 +13,13 @@ from perspray.corpus.sources import read_source, source_name
 from perspray.errors import InputError
 from perspray.experiment import load_experiment
 from perspray.runs.atomic import write_text
-from perspray.runs.record import CORPUS, FORMAT, read_json
+from perspray.runs.record import CORPUS, FORMAT, MODEL, read_json
 from perspray.runs.splits import RUN_SPLITS, hashed_items, read_splits
 from perspray.settings import Data
 
 
 def write_corpus(run: Path, corpus: Corpus) -> None:
-    """Cross-domain sets are left out. Their items come last."""
+    """Of the cross-domain sets, whose items come last, only the votes are kept."""
     own = int((~np.isin(corpus.splits, corpus.cross_domain)).sum())
     labels = corpus.labels[corpus.labels.item < own]
     content = {
@@ -34,6 +34,10 @@ def write_corpus(run: Path, corpus: Corpus) -> None:
         "text_columns": corpus.text_columns,
         "traits": {trait: {v: who.tolist() for v, who in values.items()} for trait, values in corpus.traits.items()},
         "may_be_slots": corpus.may_be_slots,
+        "cross_domain": {
+            name: dict(zip(corpus.items[corpus.rows(name)], corpus.votes()[corpus.rows(name)].tolist(), strict=True))
+            for name in corpus.cross_domain
+        },
     }
     write_text(run / CORPUS, json.dumps(content, separators=(",", ":")))
 
@@ -49,7 +53,7 @@ def corpus_of_run(run: Path, data: Data | None = None, frame: pd.DataFrame | Non
     if data is not None:
         settings = settings.model_copy(update={name: getattr(data, name) for name in data.model_fields_set})
     try:
-        classes = Classes(**read_json(run / "model/model.json")["classes"])
+        classes = Classes(**read_json(run / MODEL)["classes"])
         corpus = corpus_from_export(read_source(settings, frame=frame), settings, classes)
         return _in_the_runs_splits(corpus, run, settings)
     except (ValueError, OSError, KeyError) as error:
@@ -57,6 +61,11 @@ def corpus_of_run(run: Path, data: Data | None = None, frame: pd.DataFrame | Non
             f"{run} has no {CORPUS}, and its data could not be read again: {str(error).rstrip('.')}. "
             "Name the file that it was trained on with --data, or run the sweep's command again"
         ) from None
+
+
+def cross_domain_votes(run: Path) -> dict[str, dict[str, list[int]]]:
+    """{set: {item: its votes for each class}}, if the folder keeps them."""
+    return dict(read_json(run / CORPUS).get("cross_domain", {}))
 
 
 def _stored(path: Path) -> Corpus:

@@ -16,13 +16,12 @@ from filelock import FileLock
 from perspray.console import say
 from perspray.errors import InputError, cannot_write, listed
 from perspray.runs.atomic import link_or_copy
-from perspray.runs.record import RECORD, Record, checksum
+from perspray.runs.record import MODEL, RECORD, Record, checksum
 
 EARLIER = "earlier"
 _LOCK = ".perspray-results.lock"
 _STAGING = ".perspray-staging"
 _INCOMING = ".perspray-incoming"
-_MODEL = "model/model.json"
 
 
 @contextmanager
@@ -102,9 +101,9 @@ def _install(folder: Path, tell: Callable[[str], None]) -> None:
             kept = _keep(folder, old, changed)
             tell(f"Files that may have been edited are kept in {kept}: {listed(changed)}.")
         # The model's description goes first and comes last, so that it never stands beside other weights.
-        if _MODEL in arriving:
-            (folder / _MODEL).unlink(missing_ok=True)
-        for name in sorted(arriving, key=lambda name: name == _MODEL):
+        if MODEL in arriving:
+            (folder / MODEL).unlink(missing_ok=True)
+        for name in sorted(arriving, key=lambda name: name == MODEL):
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (incoming / name).replace(folder / name)
         for name in leaving:

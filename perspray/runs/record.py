@@ -14,6 +14,9 @@ from perspray.runs.atomic import write_text
 FORMAT = 2
 RECORD = "run.json"
 CORPUS = "corpus-as-read.json"
+PREDICTIONS = "predictions.csv"
+BASELINE_PREDICTIONS = "majority_vote_predictions.csv"
+MODEL = "model/model.json"
 # What a sweep writes. The other names in `tables/` and `model/` depend on the study.
 RESULTS = (
     "summary.json",
@@ -25,12 +28,13 @@ RESULTS = (
     "trials.csv",
     "splits.csv",
     CORPUS,
-    "predictions.csv",
+    PREDICTIONS,
+    BASELINE_PREDICTIONS,
     "annotator_predictions.csv",
     "annotators.json",
     "details.json",
     "report.html",
-    "model/model.json",
+    MODEL,
 )
 
 
@@ -98,8 +102,8 @@ def _files_of_format_1(folder: Path) -> dict[str, str | None]:
     tables = [f"{kind}-{split}" for kind in ("ensembles", "members", "inclusive") for split in splits]
     tables += ["against-perspectives", "trials", "agreement", "perspectives"]
     tables += [f"make-up-{grouping}" for grouping in ("clusters", "leanings", "polarization")]
-    fine_tunes = read_json(folder / "model/model.json").get("fine_tunes", [])
-    names = [name for name in RESULTS if name not in ("splits.csv", CORPUS, "annotators.json")]
+    fine_tunes = read_json(folder / MODEL).get("fine_tunes", [])
+    names = [name for name in RESULTS if name not in ("splits.csv", CORPUS, BASELINE_PREDICTIONS, "annotators.json")]
     names += [f"tables/{table}.{kind}" for table in tables for kind in ("csv", "md", "tex")]
     names += [
         f"model/{fine_tune}/{name}"

@@ -35,9 +35,13 @@ def rows_of(table: pd.DataFrame) -> list[list[Any]]:
 def read_csv(path: Path, numbers: list[str]) -> pd.DataFrame:
     """A table that `write_csv` wrote, with its texts as they were."""
     table = pd.read_csv(path, dtype=str, keep_default_na=False)
-    guarded = f"^'([{re.escape(''.join(_FORMULA_STARTS))}])"
-    table = table.apply(lambda column: column.str.replace(guarded, r"\1", regex=True))
+    table = table.apply(unguarded)
     return table.assign(**{name: pd.to_numeric(table[name]) for name in numbers})
+
+
+def unguarded(cells: pd.Series) -> pd.Series:
+    """Without the apostrophe that `write_rows` adds. A text that began with such an apostrophe loses it too."""
+    return cells.str.replace(f"^'([{re.escape(''.join(_FORMULA_STARTS))}])", r"\1", regex=True)
 
 
 def ends_within_a_row(path: Path) -> bool:
