@@ -41,6 +41,7 @@ def sweep(
     from perspray.runs.details import gather_details
     from perspray.runs.folder import FINE_TUNES, check_usable, open_run
     from perspray.runs.publish import publishing
+    from perspray.runs.record import write_json
     from perspray.runs.store import Store
     from perspray.study.plan import make_plan
     from perspray.study.reading import read_for_sweep, study_digest
@@ -76,13 +77,13 @@ def sweep(
             scoring = Scoring(plan, corpus, result.logits)
             with publishing(out, progress.line, study) as staged:
                 results.write_results(staged, plan, scoring, result)
-                results.write_json(staged / "details.json", gather_details(plan, scoring, result))
+                write_json(staged / "details.json", gather_details(plan, scoring, result))
                 export_model(staged / "model", result, plan, store, result.notes)
                 write_known_annotators(staged, result, corpus.annotators)
                 run = Run.read(staged, results.summarize(plan, scoring, result, started))
                 write_report(run, staged)
                 run.summary["seconds"]["total"] = time.time() - started
-                results.write_json(staged / "summary.json", run.summary)
+                write_json(staged / "summary.json", run.summary)
             run = replace(run, folder=out)
             _send(tracker, run, experiment, progress, with_trials=False)
     return FinishedRun.of(run)

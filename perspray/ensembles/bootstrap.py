@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+# A bootstrap cannot draw an error that the sample lacks, so on a handful of items its interval can be a point.
+FEW_ITEMS = 30
 _MOST_CELLS = 5_000_000
 
 
@@ -22,6 +24,12 @@ def interval(scores: np.ndarray) -> tuple[float, float, float]:
     defined = scores[1:][~np.isnan(scores[1:])]
     low, high = np.quantile(defined, [0.025, 0.975]) if len(defined) else (np.nan, np.nan)
     return float(scores[0]), float(low), float(high)
+
+
+def interval_or_none(scores: np.ndarray) -> tuple[float, float] | None:
+    """The ends of `interval`, or None for a score that is undefined."""
+    value, low, high = interval(scores)
+    return None if np.isnan(value) else (low, high)
 
 
 def with_seed_noise(scores: np.ndarray, by_seed: np.ndarray) -> np.ndarray:

@@ -29,6 +29,12 @@ class SplitLabels:
         labels = Labels(np.searchsorted(rows, labels.item), labels.annotator, labels.value)
         return cls(labels, len(rows), len(corpus.annotators), corpus.classes)
 
+    def of_items(self, places: np.ndarray) -> "SplitLabels":
+        """Only the items at these places, which rise."""
+        labels = self.labels[np.isin(self.labels.item, places)]
+        labels = Labels(np.searchsorted(places, labels.item), labels.annotator, labels.value)
+        return SplitLabels(labels, len(places), self.annotators, self.classes)
+
     @cached_property
     def votes(self) -> np.ndarray:
         return self.labels.votes(self.items, len(self.classes))

@@ -11,7 +11,7 @@ import numpy as np
 from perspray.errors import listed
 from perspray.model.fine_tune import CONFIG, STAND_INS, TOKENIZER, TRUNK, WEIGHTS
 from perspray.perspectives.anonymity import are_anonymous
-from perspray.perspectives.perspective import Perspective
+from perspray.perspectives.perspective import Perspective, with_grouping
 from perspray.runs.atomic import link_or_copy
 from perspray.runs.record import FORMAT
 from perspray.runs.store import Store, save_arrays
@@ -38,7 +38,10 @@ def export_model(folder: Path, result: SweepResult, plan: Plan, store: Store, no
         stand_ins.append(of_annotators(result.logits, member.key).stand_ins(member.perspective.annotators))
         return place | {"stand_ins": len(stand_ins) - 1}
 
-    prefixes = {key: f"{systems[key].grouping}: " if len(winner.groupings) > 1 else "" for key in keys}
+    def name_of(member: Member) -> str:
+        name = member.perspective.name
+        return with_grouping(systems[member.key].grouping, name) if len(winner.groupings) > 1 else name
+
     description = {
         "format": FORMAT,
         "synthetic": experiment.is_synthetic,
@@ -51,7 +54,7 @@ def export_model(folder: Path, result: SweepResult, plan: Plan, store: Store, no
         "fine_tunes": [f"fine-tune-{number}" for number in range(1, len(keys) + 1)],
         # Fine-tunes of one encoder share its trunk, which is stored with the first of them.
         "trunks": [{"layers": n, "with": encoders.index(name)} for name, n in zip(encoders, frozen, strict=True)],
-        "members": [described(prefixes[each.key] + each.perspective.name, each) for each in entry.members],
+        "members": [described(name_of(each), each) for each in entry.members],
     }
     if winner.known_annotators:
         description["views"] = [
@@ -85,7 +88,9 @@ def _perspectives_to_ship(result: SweepResult, plan: Plan, notes: list[str]) -> 
         if member.perspective.annotators is not None
     ]
     counts = Counter(["everyone", *(perspective.name for _, perspective in named)])
-    groups = {each.name if counts[each.name] == 1 else f"{grouping}: {each.name}": each for grouping, each in named}
+    groups = {
+        each.name if counts[each.name] == 1 else with_grouping(grouping, each.name): each for grouping, each in named
+    }
     verdicts = dict(zip(groups, are_anonymous(groups.values(), plan.trained_annotators), strict=True))
     if withheld := [name for name in groups if not verdicts[name]]:
         notes.append(f"Scored, but kept out of the model, where they could single somebody out: {listed(withheld)}.")

@@ -16,3 +16,9 @@ class Perspective:
 
 # A grouping's perspectives, by cluster count; under None where it has no count to choose.
 Cuts = dict[int | None, list[Perspective]]
+
+
+def with_grouping(grouping: str, perspective: str) -> str:
+    """A perspective's name with its grouping's in front, unless a trait of that name stands there already."""
+    prefix = f"{grouping}: "
+    return perspective if perspective.casefold().startswith(prefix.casefold()) else prefix + perspective

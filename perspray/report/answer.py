@@ -4,12 +4,10 @@ import math
 from typing import Any
 
 from perspray.console import score_figure
+from perspray.ensembles.bootstrap import FEW_ITEMS
 from perspray.report.run import SYSTEM, Run
 from perspray.report.steps import step_sentences
 from perspray.settings import CONTROLS, MAJORITY_VOTE
-
-# A bootstrap cannot draw an error that the sample lacks, so on a handful of items its interval can be a point.
-_FEW_ITEMS = 30
 
 
 def answer(run: Run) -> list[str]:
@@ -27,7 +25,7 @@ def answer(run: Run) -> list[str]:
     tied = corpus.get("tied_in_test")
     ties = f" ({tied:,} of them tied, which scores against the majority leave out)" if tied else ""
     decided = corpus["splits"]["test"] - (tied or 0)
-    few = " So few items make those intervals unreliable." if decided < _FEW_ITEMS else ""
+    few = " So few items make those intervals unreliable." if decided < FEW_ITEMS else ""
     metric = run.goal.metric
     who = f" Its {metric} is for annotators that it knows." if metric in winner.get("uses_who_judged", []) else ""
     return [

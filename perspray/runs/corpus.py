@@ -3,6 +3,7 @@
 import json
 from dataclasses import asdict, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,7 +20,7 @@ from perspray.settings import Data
 
 
 def write_corpus(run: Path, corpus: Corpus) -> None:
-    """Of the cross-domain sets, whose items come last, only the votes are kept."""
+    """Of the cross-domain sets, whose items come last, only the ids and labels are kept."""
     own = int((~np.isin(corpus.splits, corpus.cross_domain)).sum())
     labels = corpus.labels[corpus.labels.item < own]
     content = {
@@ -35,7 +36,10 @@ def write_corpus(run: Path, corpus: Corpus) -> None:
         "traits": {trait: {v: who.tolist() for v, who in values.items()} for trait, values in corpus.traits.items()},
         "may_be_slots": corpus.may_be_slots,
         "cross_domain": {
-            name: dict(zip(corpus.items[corpus.rows(name)], corpus.votes()[corpus.rows(name)].tolist(), strict=True))
+            name: {
+                "items": corpus.items[corpus.rows(name)].tolist(),
+                "labels": corpus.labelled_only_in(name).labels.value.tolist(),
+            }
             for name in corpus.cross_domain
         },
     }
@@ -63,8 +67,8 @@ def corpus_of_run(run: Path, data: Data | None = None, frame: pd.DataFrame | Non
         ) from None
 
 
-def cross_domain_votes(run: Path) -> dict[str, dict[str, list[int]]]:
-    """{set: {item: its votes for each class}}, if the folder keeps them."""
+def cross_domain_labels(run: Path) -> dict[str, dict[str, list[Any]]]:
+    """For each cross-domain set that the folder keeps, its `items` and their `labels`, as indexes of classes."""
     return dict(read_json(run / CORPUS).get("cross_domain", {}))
 
 

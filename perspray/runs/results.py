@@ -1,6 +1,5 @@
 """Writing a finished sweep into its run folder."""
 
-import json
 import platform
 import time
 from importlib.metadata import version
@@ -16,9 +15,10 @@ from perspray.experiment import to_yaml
 from perspray.runs.atomic import write_text
 from perspray.runs.corpus import write_corpus
 from perspray.runs.experiments import experiment_of_the_winner, filled_in_experiment
-from perspray.runs.record import FORMAT
+from perspray.runs.record import BASELINE_PREDICTIONS, FORMAT, PREDICTIONS
 from perspray.runs.sheets import write_csv
 from perspray.runs.splits import splits_table
+from perspray.settings import MAJORITY_VOTE
 from perspray.study.candidates import Candidate, TunedSystem
 from perspray.study.plan import Plan
 from perspray.study.result import SweepResult
@@ -37,7 +37,10 @@ def write_results(folder: Path, plan: Plan, scoring: Scoring, result: SweepResul
     write_csv(folder / "trials.csv", _trials(plan, result))
     write_csv(folder / "splits.csv", splits_table(scoring.corpus))
     write_corpus(folder, scoring.corpus)
-    write_csv(folder / "predictions.csv", _predictions(scoring, result.winner))
+    splits = ["validation", "test", *scoring.corpus.cross_domain, "unlabelled"]
+    write_csv(folder / PREDICTIONS, _predictions(scoring, result.winner, splits))
+    if baseline := _trained_on_the_majority(plan, result):
+        write_csv(folder / BASELINE_PREDICTIONS, _predictions(scoring, baseline, ["test"]))
     write_csv(folder / "annotator_predictions.csv", _annotator_predictions(scoring, result.winner))
 
 
@@ -106,10 +109,6 @@ def _system(tuned: TunedSystem) -> dict[str, Any]:
     }
 
 
-def write_json(path: Path, content: dict[str, Any]) -> None:
-    write_text(path, json.dumps(content, indent=2, ensure_ascii=False, allow_nan=False) + "\n")
-
-
 def _trials(plan: Plan, result: SweepResult) -> pd.DataFrame:
     tuned_systems: list[TunedSystem] = [each.systems[0] for each in result.candidates if each.rule == "mean"]
     best = {(each.encoder, each.grouping, each.setting) for each in tuned_systems}
@@ -132,10 +131,19 @@ def _trials(plan: Plan, result: SweepResult) -> pd.DataFrame:
     return pd.DataFrame(rows).astype({"clusters": "Int64"})
 
 
-def _predictions(scoring: Scoring, winner: Candidate) -> pd.DataFrame:
+def _trained_on_the_majority(plan: Plan, result: SweepResult) -> Candidate | None:
+    """The model to compare the winner with, of the winner's encoder if there is one."""
+    grouping = "everyone" if plan.experiment.training.targets == "majority" else MAJORITY_VOTE
+    if result.winner.groupings == [grouping]:
+        return None
+    found = [each for each in result.candidates if each.groupings == [grouping] and each.rule == "mean"]
+    return max(found, key=lambda each: each.encoders == result.winner.encoders[:1], default=None)
+
+
+def _predictions(scoring: Scoring, candidate: Candidate, splits: list[str]) -> pd.DataFrame:
     corpus, parts = scoring.corpus, []
-    for split in "validation", "test", *corpus.cross_domain, "unlabelled":
-        predictions, _ = scoring.predict(winner.shipped, split)
+    for split in splits:
+        predictions, _ = scoring.predict(candidate.shipped, split)
         columns = {
             "split": split,
             "item": corpus.items[corpus.rows(split)],

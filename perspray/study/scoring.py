@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 
 from perspray.corpus.corpus import Corpus
-from perspray.ensembles.bootstrap import interval, with_seed_noise
+from perspray.ensembles.bootstrap import interval, interval_or_none, with_seed_noise
 from perspray.ensembles.metrics import Scorer, defined_by_class
 from perspray.ensembles.rules import Predictions, best_class
 from perspray.ensembles.split_labels import SplitLabels, Views
 from perspray.perspectives.majority import NO_LABEL
+from perspray.perspectives.perspective import with_grouping
 from perspray.settings import CONTROLS, PANEL
 from perspray.study.candidates import Candidate, Entry, as_one_member
 from perspray.study.plan import Plan
@@ -57,10 +58,8 @@ class Scoring:
 
     def test_intervals(self, winner: Candidate) -> dict[str, tuple[float, float] | None]:
         """None for a score that is undefined."""
-        intervals = {
-            metric: interval(draws) for metric, draws in self.winners_scorer(winner, "test").headlines().items()
-        }
-        return {metric: None if np.isnan(value) else (low, high) for metric, (value, low, high) in intervals.items()}
+        headlines = self.winners_scorer(winner, "test").headlines()
+        return {metric: interval_or_none(draws) for metric, draws in headlines.items()}
 
     def tables(self, candidates: Sequence[Candidate]) -> Tables:
         scores: list[tuple[object, ...]] = []
@@ -105,7 +104,7 @@ class Scoring:
 
     def _test_labels_by_perspective(self, candidates: Sequence[Candidate]) -> dict[str, np.ndarray]:
         named = {
-            f"{each.groupings[0]}: {member.perspective.name}": member.perspective.annotators
+            with_grouping(each.groupings[0], member.perspective.name): member.perspective.annotators
             for each in candidates
             if each.rule == "mean" and each.groupings[0] not in CONTROLS
             for member in each.shipped.members

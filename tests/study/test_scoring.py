@@ -10,6 +10,7 @@ from perspray.report.run import Run
 from perspray.report.write import write_report
 from perspray.runs import results
 from perspray.runs.details import gather_details
+from perspray.runs.record import write_json
 from perspray.study.candidates import TunedSystem, reduce
 from perspray.study.engine import Hardware, Workload
 from perspray.study.plan import make_plan
@@ -59,8 +60,8 @@ def run_of(folder, encoder, gap, head, seed=0, metric="annotator_error", test_la
     result = SweepResult(trials, reduction.candidates, reduction.winner, logits, usage, [])
     scoring = Scoring(plan, corpus, logits)
     results.write_results(folder, plan, scoring, result)
-    results.write_json(folder / "details.json", gather_details(plan, scoring, result))
-    results.write_json(folder / "summary.json", results.summarize(plan, scoring, result, 0))
+    write_json(folder / "details.json", gather_details(plan, scoring, result))
+    write_json(folder / "summary.json", results.summarize(plan, scoring, result, 0))
     return Run.read(folder)
 
 

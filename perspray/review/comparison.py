@@ -1,0 +1,194 @@
+"""Two runs on the test items that they share."""
+
+import json
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from perspray.console import counted, score_figure
+from perspray.display import Block, Shown
+from perspray.ensembles.bootstrap import FEW_ITEMS, interval, resamples
+from perspray.ensembles.metrics import Goal, Scorer
+from perspray.ensembles.rules import RULES, Predictions
+from perspray.ensembles.split_labels import SplitLabels
+from perspray.errors import InputError, listed
+from perspray.perspectives.majority import NO_LABEL
+from perspray.review.matching import Matches, match_classes, match_test_items
+from perspray.review.scored import ScoredRun
+from perspray.review.words import threshold_figure
+
+_METRICS = ("cross_entropy", "macro_f1", "accuracy", "precision", "recall", "f1", "average_precision")
+_VERDICTS = {"cross_entropy": "In how well its probabilities match the votes", "macro_f1": "In its labels"}
+_CHANGES = ("broken", "fixed", "still wrong", "tied")
+_ITEMS_SHOWN = 5
+_LETTERS_SHOWN = 70
+
+
+@dataclass(frozen=True)
+class Comparison(Shown):
+    """`items` counts the test items that are `shared`, and those left out as `seen` or `unshared`.
+
+    `scores` has a row for each metric: both runs' scores, the `difference` (second less first) with its 95% interval,
+    and which run is `better` beyond noise. `changed` has each item that the runs label differently.
+    """
+
+    first: str
+    second: str
+    items: dict[str, int]
+    scores: pd.DataFrame = field(repr=False)
+    changed: pd.DataFrame = field(repr=False)
+    notes: list[str] = field(repr=False)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain data, as `--json` prints it. An undefined score is None."""
+        return {
+            "first": self.first,
+            "second": self.second,
+            "items": self.items,
+            "scores": json.loads(self.scores.set_index("metric").to_json(orient="index", double_precision=15)),
+            "changed": json.loads(self.changed.to_json(orient="records", double_precision=15)),
+            "notes": self.notes,
+        }
+
+    def blocks(self) -> list[Block]:
+        rows = [
+            (row.metric, score_figure(row.first), score_figure(row.second), _difference(row), row.better)
+            for row in self.scores.itertuples()
+        ]
+        return [
+            self._which_items(),
+            " ".join(_verdict(row) for row in self.scores.itertuples() if row.metric in _VERDICTS),
+            pd.DataFrame(rows, columns=["metric", "first", "second", "difference, with its 95% interval", "better"]),
+            *self._changes(),
+            " ".join(self.notes),
+        ]
+
+    def _which_items(self) -> str:
+        shared = counted(self.items["shared"], "test item")
+        text = f"The first run is {self.first}, and the second is {self.second}. They share {shared}."
+        if seen := self.items["seen"]:
+            text += f" Left out, since one of the runs trained or validated on them: {seen:,}."
+        if unshared := self.items["unshared"]:
+            text += f" Left out, since only one run tests them: {unshared:,}."
+        return text
+
+    def _changes(self) -> list[Block]:
+        if self.changed.empty:
+            return ["Both give every item the same label."]
+        counts = self.changed["change"].value_counts()
+        kinds = ", ".join(f"{counts[kind]:,} {kind}" for kind in _CHANGES if kind in counts)
+        shown = self.changed.groupby("change", sort=False).head(_ITEMS_SHOWN)
+        texts = [_shortened(text) for text in shown["text"]]
+        some = " These moved furthest, and --json lists all." if len(shown) < len(self.changed) else ""
+        return [
+            f"The second run changes the label of {counted(len(self.changed), 'item')}: {kinds}.{some}",
+            shown.assign(text=texts)[["text", "item", "majority", "first", "second", "change"]].fillna(""),
+        ]
+
+
+def compare_runs(first: ScoredRun, second: ScoredRun, notes: list[str]) -> Comparison:
+    """Both are scored against the second run's labels. Raises `InputError` if they share no classes or no items."""
+    classes = second.corpus.classes
+    order = match_classes(first.corpus.classes, classes)
+    if order is None:
+        raise InputError(
+            f"The runs have different classes, so their scores do not compare. {first.folder} has "
+            f"{listed(first.corpus.classes.names)}, and {second.folder} has {listed(classes.names)}"
+        )
+    matches = match_test_items(first.corpus, second.corpus)
+    if not len(matches.second):
+        raise InputError(
+            f"The runs share no test item that neither has seen: {matches.seen:,} were trained or validated on, and "
+            f"{matches.unshared:,} are in one run only. Give both sweeps the same column of splits (data.split)"
+        )
+    observed = second.observed["test"].of_items(matches.second)
+    labels, probabilities = first.predictions["test"]
+    before = Predictions(order.argsort()[labels[matches.first]], probabilities[matches.first][:, order])
+    after = Predictions(*(each[matches.second] for each in second.predictions["test"]))
+    first_gold = first.observed["test"].gold[matches.first]
+    relabelled = int((np.where(first_gold == NO_LABEL, NO_LABEL, order.argsort()[first_gold]) != observed.gold).sum())
+    items = {"shared": observed.items, "seen": matches.seen, "unshared": matches.unshared, "relabelled": relabelled}
+    return Comparison(
+        str(first.folder),
+        str(second.folder),
+        items,
+        _scores(before, after, observed),
+        _changed(second, matches, before, after, observed),
+        [*_notes(first, second, items), *notes],
+    )
+
+
+def _scores(before: Predictions, after: Predictions, observed: SplitLabels) -> pd.DataFrame:
+    weights, rows = resamples(observed.items), []
+    for metric in (*_METRICS, "wasserstein") if observed.classes.ordinal else _METRICS:
+        goal = Goal(metric)
+        old, new = (Scorer(each, observed, goal).where_defined(metric, weights) for each in (before, after))
+        difference, low, high = interval(new - old)
+        worst, best = sorted([goal.sign * low, goal.sign * high])
+        better = "second" if worst > 0 else "first" if best < 0 else "neither"
+        rows.append((metric, old[0], new[0], difference, low, high, better))
+    return pd.DataFrame(rows, columns=["metric", "first", "second", "difference", "low", "high", "better"])
+
+
+def _changed(
+    second: ScoredRun, matches: Matches, before: Predictions, after: Predictions, observed: SplitLabels
+) -> pd.DataFrame:
+    """By kind of change, and within each by how far the probabilities moved."""
+    corpus, gold = second.corpus, observed.gold
+    rows = corpus.rows("test")[matches.second]
+    names = np.array(corpus.classes.names, object)
+    kinds = np.select([before.labels == gold, after.labels == gold, gold != NO_LABEL], [0, 1, 2], 3)
+    table = pd.DataFrame(
+        {
+            "item": corpus.items[rows],
+            "text": [corpus.texts[row] for row in rows],
+            "majority": np.where(gold == NO_LABEL, np.array(None), names[gold]),
+            "first": names[before.labels],
+            "second": names[after.labels],
+            "change": np.array(_CHANGES)[kinds],
+            "p_first": second.chance_of_a_flag(before),
+            "p_second": second.chance_of_a_flag(after),
+        }
+    )
+    order = np.lexsort((-np.abs(after.probabilities - before.probabilities).sum(1), kinds))
+    return table.iloc[order[(before.labels != after.labels)[order]]].reset_index(drop=True)
+
+
+def _notes(first: ScoredRun, second: ScoredRun, items: dict[str, int]) -> list[str]:
+    classes = second.corpus.classes
+    notes = [f"Precision, recall and F1 are of the class {classes.described(classes.positive)}."]
+    if first.threshold is not None and second.threshold is not None:
+        thresholds = " and ".join(map(threshold_figure, (first.threshold, second.threshold)))
+        notes.append(f"Each model's labels are at its own threshold: {thresholds}.")
+    if items["relabelled"]:
+        notes.append(
+            f"The runs' data give {counted(items['relabelled'], 'item')} different majority labels, "
+            "and both are scored against the second's."
+        )
+    for place, run in ("first", first), ("second", second):
+        if run.ensemble.rule in RULES:
+            notes.append(
+                f"The {place} run's rule, {run.ensemble.rule}, is not calibrated, which harms its cross_entropy."
+            )
+    notes.append("The intervals are over items, and leave out the luck of training.")
+    if items["shared"] < FEW_ITEMS:
+        notes.append("So few items make them unreliable.")
+    return notes
+
+
+def _verdict(row: Any) -> str:
+    if np.isnan(row.difference):
+        return f"{row.metric} is undefined on these items."
+    finding = {"second": "is better than", "first": "is worse than", "neither": "is within noise of"}[row.better]
+    return f"{_VERDICTS[row.metric]} ({row.metric}), the second {finding} the first."
+
+
+def _difference(row: Any) -> str:
+    return "undefined" if np.isnan(row.difference) else f"{row.difference:+z.3f} ({row.low:+z.3f} to {row.high:+z.3f})"
+
+
+def _shortened(text: str) -> str:
+    line = " ".join(text.split())
+    return line if len(line) <= _LETTERS_SHOWN else line[: _LETTERS_SHOWN - 3] + "..."
