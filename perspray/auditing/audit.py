@@ -13,7 +13,7 @@ from perspray.auditing.marks import Marks, class_marks
 from perspray.auditing.reliability import measure_reliability
 from perspray.auditing.strictness import Strictness, measure_strictness
 from perspray.auditing.traits import NO_EFFECT, trait_effects
-from perspray.corpus.corpus import Corpus
+from perspray.corpus.corpus import Classes, Corpus
 from perspray.errors import InputError
 
 _TELLING_ITEMS = 3
@@ -42,6 +42,8 @@ class AuditTables:
     items: pd.DataFrame
     slips: pd.DataFrame
     has_camps: bool
+    has_texts: bool
+    classes: Classes
 
 
 def audit_corpus(
@@ -92,6 +94,8 @@ def audit_corpus(
         _items(corpus, marks, from_text, departures, of_views),
         _slips(corpus, shared, expectation, findings),
         expectation.has_camps,
+        reading is not None,
+        corpus.classes,
     )
 
 

@@ -1,0 +1,1 @@
+"""Questions about a finished run: its annotators, its threshold, and how it compares with another."""
