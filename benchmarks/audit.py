@@ -43,10 +43,6 @@ def real(data: Path, name: str) -> Corpus:
     return load_corpus(load_experiment(path, SETTINGS.get(name)).data)
 
 
-def marks_of(corpus: Corpus) -> Marks:
-    return Marks.of(corpus.labels, corpus.classes, len(corpus.items), len(corpus.annotators))
-
-
 def topics(corpus: Corpus) -> np.ndarray:
     """From the words alone. A run adds its encoder's vectors, and its predictions for held-out items."""
     return topics_of([f"{text} {pair}" for text, pair in zip(corpus.texts, corpus.pairs, strict=True)])
@@ -116,7 +112,7 @@ def chance() -> None:
         significant, covered = [], []
         for seed in range(400):
             corpus, truth = with_known_strictness(seed, *design)
-            strictness = measure_strictness(marks := marks_of(corpus))
+            strictness = measure_strictness(marks := Marks.of(corpus))
             covered += ((strictness.low <= truth) & (truth <= strictness.high))[marks.counts > 0].tolist()
             significant.append((trait_effects(corpus.traits, marks, strictness)["p_adjusted"] <= SIGNIFICANT).any())
         print(f"{title}: a trait in {np.mean(significant):.1%} of corpora; coverage {np.mean(covered):.1%}", flush=True)

@@ -8,15 +8,13 @@ import pandas as pd
 from perspray.auditing import findings as words
 from perspray.auditing import items as of_items
 from perspray.auditing.expectation import Expectation, crowd_from_text, expect
-from perspray.auditing.groups import Departure, departure, mine_groups
+from perspray.auditing.groups import Departure, departure, describe_groups, mine_groups, telling_items
 from perspray.auditing.marks import Marks, class_marks
 from perspray.auditing.reliability import measure_reliability
-from perspray.auditing.strictness import Strictness, measure_strictness
+from perspray.auditing.strictness import measure_strictness
 from perspray.auditing.traits import NO_EFFECT, trait_effects
 from perspray.corpus.corpus import Classes, Corpus
 from perspray.errors import InputError
-
-_TELLING_ITEMS = 3
 
 
 @dataclass(frozen=True)
@@ -50,8 +48,8 @@ def audit_corpus(
     corpus: Corpus, reading: Reading | None = None, mined: dict[str, np.ndarray] | None = None
 ) -> AuditTables:
     """`mined` are groups that were found already. Raises `InputError` if no item has two labels."""
-    marks = Marks.of(corpus.labels, corpus.classes, len(corpus.items), len(corpus.annotators))
-    shared, deviation = marks.shared(), float(marks.values[:, 0].std())
+    marks = Marks.of(corpus)
+    shared = marks.shared()
     if not len(shared.labels):
         raise InputError("No item has two labels, so annotators cannot be compared. Have some items labelled twice")
     strictness = measure_strictness(shared)
@@ -61,7 +59,7 @@ def audit_corpus(
         from_text = np.where(np.isnan(predicted), from_text, predicted)
     expectation = expect(shared, strictness.shrunk, from_text, reading.topics if reading else None)
     reliability = measure_reliability(shared, expectation)
-    findings = words.findings(strictness, reliability, deviation, has_texts=reading is not None)
+    findings = words.findings(strictness, reliability, marks.deviation, has_texts=reading is not None)
     traits = trait_effects(corpus.traits, shared, strictness)
 
     differ = expectation.has_camps or np.isin(findings, [words.STRICT, words.LENIENT]).any()
@@ -89,8 +87,8 @@ def audit_corpus(
     return AuditTables(
         pd.DataFrame(annotators),
         traits,
-        _groups(corpus, mined, strictness, deviation),
-        _telling_items(corpus, {name: of_views[name] for name in mined if name in of_views}, mined),
+        describe_groups(corpus, marks, strictness, mined),
+        telling_items(corpus, marks, mined if differ else {}),
         _items(corpus, marks, from_text, departures, of_views),
         _slips(corpus, shared, expectation, findings),
         expectation.has_camps,
@@ -102,27 +100,6 @@ def audit_corpus(
 def _agreement(shared: Marks) -> np.ndarray:
     """[annotators]: the share of an item's other labels that are the same as theirs, as a mean over their items."""
     return shared.by_annotator(shared.agreeing / shared.colleagues) / np.where(shared.counts, shared.counts, np.nan)
-
-
-def _groups(corpus: Corpus, mined: dict[str, np.ndarray], strictness: Strictness, deviation: float) -> pd.DataFrame:
-    """The shrunk strictness is used, since a group that was mined for its extremes has luck in its plain mean."""
-    rows = []
-    for name, who in mined.items():
-        mean = float(strictness.shrunk[who, 0].mean())
-        rows.append((name, len(who), mean, words.finding_of_a_group(mean, deviation), corpus.annotators[who].tolist()))
-    return pd.DataFrame(rows, columns=["group", "annotators", "strictness", "finding", "members"])
-
-
-def _telling_items(corpus: Corpus, departures: dict[str, Departure], mined: dict[str, np.ndarray]) -> pd.DataFrame:
-    rows = []
-    for name, each in departures.items():
-        inside = corpus.votes(mined[name])
-        outside = corpus.votes() - inside
-        telling = np.argsort(-each.weight, kind="stable")[:_TELLING_ITEMS]
-        for row in telling[each.weight[telling] > 0]:
-            votes = (corpus.classes.in_words(side[row]) for side in (inside, outside))
-            rows.append((name, corpus.items[row], *votes, corpus.texts[row], corpus.pairs[row]))
-    return pd.DataFrame(rows, columns=["group", "item", "their_votes", "others_votes", "text", "second_text"])
 
 
 def _items(

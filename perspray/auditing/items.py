@@ -7,6 +7,7 @@ from perspray.auditing.groups import Departure
 from perspray.auditing.marks import Marks
 
 _FEWEST_ON_A_SIDE = 2
+_SHORTFALL = 0.5
 # These are shares of the whole scale, which ratings seldom span.
 _DISPUTED_GAP, _DISPUTED_GAP_OF_RATINGS = 0.6, 0.4
 _SLIP, _SLIP_OF_RATINGS = 0.85, 0.6
@@ -27,11 +28,14 @@ def worth_of_a_label(marks: Marks, from_text: np.ndarray) -> np.ndarray:
 
 
 def group_to_ask(departures: dict[str, Departure], items: int) -> np.ndarray:
-    """[items]: the group that is furthest short of its share of all labels there, or "" if none is short."""
-    best, shortfall = np.full(items, "", object), np.zeros(items)
+    """[items]: the group that is furthest short of its share of all labels there, and has somebody left to ask.
+
+    It is "" where no group is short by half a label.
+    """
+    best, shortfall = np.full(items, "", object), np.full(items, _SHORTFALL - 1e-9)
     for name, each in departures.items():
         sizes = each.inside + each.outside
-        own = each.inside.sum() / sizes.sum() * (sizes + 1) - each.inside
+        own = (each.inside.sum() / sizes.sum() * sizes - each.inside) * (each.inside < each.annotators)
         best[own > shortfall], shortfall = name, np.maximum(own, shortfall)
     return best
 

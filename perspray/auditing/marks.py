@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import csr_array
 
-from perspray.corpus.corpus import Classes, Labels
+from perspray.corpus.corpus import Classes, Corpus, Labels
 
 _MOST_COLUMNS = 8
 
@@ -24,13 +24,19 @@ class Marks:
     annotators: int
 
     @classmethod
-    def of(cls, labels: Labels, classes: Classes, items: int, annotators: int) -> "Marks":
-        return cls(labels, class_marks(labels, classes)[labels.value], items, annotators)
+    def of(cls, corpus: Corpus) -> "Marks":
+        values = class_marks(corpus.labels, corpus.classes)[corpus.labels.value]
+        return cls(corpus.labels, values, len(corpus.items), len(corpus.annotators))
 
     def shared(self) -> "Marks":
         """Only the labels of items that have more than one."""
         keep = self.colleagues > 0
         return self if keep.all() else Marks(self.labels[keep], self.values[keep], self.items, self.annotators)
+
+    @cached_property
+    def deviation(self) -> float:
+        """The standard deviation of the first column, which is the unit of a notable gap in strictness."""
+        return float(self.values[:, 0].std())
 
     @cached_property
     def counts(self) -> np.ndarray:

@@ -6,6 +6,7 @@ from scipy.special import chdtrc, fdtrc, stdtrit
 
 from perspray.auditing.marks import Marks
 from perspray.auditing.strictness import Strictness
+from perspray.perspectives.anonymity import SMALLEST_GROUP
 from perspray.perspectives.leanings import top_directions
 
 COLUMNS = [
@@ -52,13 +53,15 @@ def trait_effects(traits: dict[str, dict[str, np.ndarray]], marks: Marks, strict
 
 def _one_trait(values: dict[str, np.ndarray], strictness: Strictness, views: np.ndarray) -> pd.DataFrame:
     """A weighted analysis of variance on strictness, and Pillai's test on the `views` [annotators, directions]."""
-    has_value = np.full(len(views), -1)
+    has_value, is_measured = np.full(len(views), -1), ~np.isnan(strictness.value)
     for index, annotators in enumerate(values.values()):
-        has_value[annotators] = index
-    tested = (has_value >= 0) & ~np.isnan(strictness.value)
+        # The effect of a value that one or two people hold would show which of the annotators they are.
+        if is_measured[annotators].sum() >= SMALLEST_GROUP:
+            has_value[annotators] = index
+    tested = (has_value >= 0) & is_measured
     present, group, sizes = np.unique(has_value[tested], return_inverse=True, return_counts=True)
     between, within = len(present) - 1, len(group) - len(present)
-    if between < 1 or within < 2:
+    if between < 1:
         return pd.DataFrame()
 
     weights = 1 / (strictness.error[tested] ** 2 + strictness.spread)

@@ -1,10 +1,14 @@
 """What can be said of a corpus and its groups before any training."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
 
+from perspray.auditing.groups import describe_groups, telling_items
+from perspray.auditing.marks import Marks
+from perspray.auditing.strictness import Strictness, measure_strictness
+from perspray.auditing.traits import trait_effects
 from perspray.corpus.corpus import NOBODY, Corpus
 from perspray.corpus.load import load_corpus
 from perspray.perspectives.agreement import alpha, fleiss_kappa, mean_cohen_kappa, pairwise_alpha
@@ -41,6 +45,10 @@ def inspect_corpus(
     tied = (majority(votes, classes) == NO_LABEL) & votes.any(1)
     shown = {each.name: (counts or {}).get(each.name) or next(iter(each.cuts())) for each in groupings}
     splits = dict(zip(*np.unique(corpus.splits.astype(str), return_counts=True), strict=True))
+    annotated = replace(corpus, labels=labels)
+    marks = Marks.of(annotated)
+    strictness = measure_strictness(marks)
+    mined = {p.name: p.annotators for each in groupings if each.mined for p in each.cuts()[shown[each.name]]}
     return _plain(
         {
             "items": int((~np.isin(corpus.splits, corpus.cross_domain)).sum()),
@@ -59,6 +67,8 @@ def inspect_corpus(
                 each.name: {p.name: _who(corpus, p) for p in each.cuts()[shown[each.name]]} for each in groupings
             },
             "groupings": {each.name: _grouping(corpus, each, shown[each.name]) for each in groupings},
+            "trait_effects": trait_effects(corpus.traits, marks, strictness).to_dict("records"),
+            "mined_groups": _described(annotated, marks, strictness, mined),
             "notes": list(dict.fromkeys(notes)),
         }
     )
@@ -66,6 +76,19 @@ def inspect_corpus(
 
 def _who(corpus: Corpus, perspective: Perspective) -> list[str]:
     return (corpus.annotators if perspective.annotators is None else corpus.annotators[perspective.annotators]).tolist()
+
+
+def _described(corpus: Corpus, marks: Marks, strictness: Strictness, groups: dict[str, Any]) -> dict[str, Any]:
+    """As the audit describes them: from the labels of every split."""
+    telling = telling_items(corpus, marks, groups).set_index("group")
+    return {
+        row.group: {
+            "strictness": row.strictness,
+            "finding": row.finding,
+            "telling_items": telling[telling.index == row.group].to_dict("records"),
+        }
+        for row in describe_groups(corpus, marks, strictness, groups).itertuples()
+    }
 
 
 def _grouping(corpus: Corpus, grouping: Grouping, count: int | None) -> dict[str, Any]:
@@ -115,5 +138,7 @@ def _plain(value: Any) -> Any:
     """Python's own types, with None for NaN."""
     if isinstance(value, dict):
         return {str(key): _plain(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_plain(each) for each in value]
     value = value.item() if isinstance(value, np.generic) else value
     return None if isinstance(value, float) and np.isnan(value) else value
