@@ -36,11 +36,13 @@ class AuditTables:
     annotators: pd.DataFrame
     traits: pd.DataFrame
     groups: pd.DataFrame
+    members: pd.DataFrame
     telling_items: pd.DataFrame
     items: pd.DataFrame
     slips: pd.DataFrame
     has_camps: bool
     has_texts: bool
+    has_traits: bool
     classes: Classes
 
 
@@ -84,15 +86,18 @@ def audit_corpus(
         "reliability": reliability.value,
         "finding": findings,
     }
+    members = [(name, each) for name, who in mined.items() for each in corpus.annotators[who]]
     return AuditTables(
         pd.DataFrame(annotators),
         traits,
-        describe_groups(corpus, marks, strictness, mined),
+        describe_groups(marks, strictness, mined),
+        pd.DataFrame(members, columns=["group", "annotator"]),
         telling_items(corpus, marks, mined if differ else {}),
         _items(corpus, marks, from_text, departures, of_views),
         _slips(corpus, shared, expectation, findings),
         expectation.has_camps,
         reading is not None,
+        bool(corpus.traits),
         corpus.classes,
     )
 

@@ -70,5 +70,5 @@ def template(name: str) -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_FOLDER), autoescape=True, undefined=jinja2.StrictUndefined
     )
-    environment.filters |= {"figure": figure, "signed": audit_words.signed}
+    environment.filters |= {"figure": figure, "signed": audit_words.signed, "shortened": audit_words.shortened}
     return environment.get_template(name)

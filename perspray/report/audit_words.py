@@ -1,12 +1,20 @@
 """An audit's findings as sentences, for the terminal and the pages alike."""
 
+from itertools import groupby
+from operator import itemgetter
+from typing import Any
+
 from perspray.auditing import findings
 from perspray.auditing.audit import AuditTables
+from perspray.auditing.traits import IN_VIEWS, NO_EFFECT
 from perspray.console import counted
 from perspray.corpus.corpus import Classes
 from perspray.errors import listed
+from perspray.perspectives.anonymity import SMALLEST_GROUP
 
 _MOST_NAMES = 8
+_QUOTED_ITEMS = 2
+_QUOTED_CHARACTERS = 100
 _WHAT_A_FINDING_MEANS = {
     findings.CARELESS: "Their labels follow neither the other annotators nor the texts.",
     findings.UNEXPLAINED: "Their labels do not follow the other annotators.",
@@ -14,7 +22,7 @@ _WHAT_A_FINDING_MEANS = {
 }
 LABELS_ALONE = (
     "This audit used the labels alone, which cannot tell the careless from a minority. "
-    "Before acting on it, run perspray sweep and audit the run folder, which also uses the texts."
+    "Before you drop anybody, run perspray sweep and audit the run folder, which also uses the texts."
 )
 
 
@@ -27,6 +35,75 @@ def of_annotators(tables: AuditTables) -> list[str]:
         if found[finding]:
             sentences.append(f"{finding.capitalize()}: {listed(found[finding], _MOST_NAMES)}. {meaning}")
     return sentences if tables.has_texts else [*sentences, LABELS_ALONE]
+
+
+def of_traits(effects: list[dict[str, Any]]) -> list[str]:
+    """`effects` are the rows of the table of traits. Each trait with an effect gets a sentence, and the rest one."""
+    if not effects:
+        return [
+            f"No trait can be tested. That takes two values, each with {SMALLEST_GROUP} annotators who share items."
+        ]
+    by_trait = {trait: list(rows) for trait, rows in groupby(effects, itemgetter("trait"))}
+    sentences = [_of_a_trait(rows) for rows in by_trait.values() if rows[0]["finding"] != NO_EFFECT]
+    if others := [trait for trait, rows in by_trait.items() if rows[0]["finding"] == NO_EFFECT]:
+        sentences.append(f"No effect beyond noise was found for {listed(others)}.")
+    if len(by_trait) > 1:
+        sentences.append("Each trait was tested on its own, allowing for the number of traits.")
+    return sentences
+
+
+def _of_a_trait(rows: list[dict[str, Any]]) -> str:
+    trait = rows[0]
+    p_value = "p < 0.001" if trait["p_adjusted"] < 0.001 else f"p = {trait['p_adjusted']:.3f}"
+    opening = f'By "{trait["trait"]}", annotators {trait["finding"].replace("differs", "differ")} ({p_value})'
+    if trait["finding"] == IN_VIEWS:
+        return f"{opening}: they part on particular items, and no group is clearly the stricter."
+    lenient, strict = (
+        f'"{row["value"]}" ({signed(row["effect"])})'
+        for row in (min(rows, key=itemgetter("effect")), max(rows, key=itemgetter("effect")))
+    )
+    return (
+        f"{opening}: the strictest are {strict}, and the most lenient {lenient}. "
+        f"That accounts for {trait['variance_explained']:.0%} of the variance in their strictness."
+    )
+
+
+def of_groups(groups: list[dict[str, Any]], telling: list[dict[str, Any]]) -> list[str]:
+    """A sentence or two for each row of the table of groups. No telling item is quoted twice."""
+    sentences, quoted = [], set()
+    for group in groups:
+        kind = "neither strict nor lenient" if group["finding"] == findings.TYPICAL else group["finding"]
+        own = [row for row in telling if row["group"] == group["group"] and row["item"] not in quoted][:_QUOTED_ITEMS]
+        quoted |= {row["item"] for row in own}
+        items = ", and on ".join(
+            f'"{shortened(row["text"] or row["item"])}" (its votes {row["their_votes"]}; theirs {row["others_votes"]})'
+            for row in own
+        )
+        parting = f" It parts from the others on {items}." if items else ""
+        sentences.append(f"{group['group']} is {kind} ({signed(group['strictness'])}).{parting}")
+    return sentences
+
+
+def of_items(tables: AuditTables) -> dict[str, str]:
+    """A sentence each on the `disputed` items, on the `slips`, and on what to label `next`."""
+    disputed = int(tables.items["dispute"].notna().sum())
+    beyond = "beyond their general strictness"
+    return {
+        "disputed": f"Groups differ on {counted(disputed, 'item')}, {beyond}."
+        if disputed
+        else f"No item was found on which groups differ {beyond}.",
+        "slips": f"Likely slips: {counted(len(tables.slips), 'label')}, each far from what its annotator was expected "
+        "to say, and with next to nobody agreeing."
+        if len(tables.slips)
+        else "No label looks like a slip.",
+        "next": "items.csv lists the items by the worth of another label. Where it names a group, ask one of those.",
+    }
+
+
+def shortened(text: str, most: int = _QUOTED_CHARACTERS) -> str:
+    """On one line. `textwrap.shorten` would leave nothing of a script that has no spaces."""
+    line = " ".join(text.split())
+    return line if len(line) <= most else f"{line[: most - 1]}\N{HORIZONTAL ELLIPSIS}"
 
 
 def what_strictness_is(classes: Classes) -> str:

@@ -4,6 +4,7 @@ from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from perspray.auditing.groups import describe_groups, telling_items
 from perspray.auditing.marks import Marks
@@ -24,9 +25,9 @@ from perspray.settings import Experiment
 _MOST_ANNOTATORS_FOR_INDICES = 3000
 
 
-def inspect_experiment(experiment: Experiment) -> dict[str, Any]:
+def inspect_experiment(experiment: Experiment, frame: pd.DataFrame | None = None) -> dict[str, Any]:
     """As `inspect_corpus`, for data that may be too small for a sweep, or have no texts."""
-    corpus = load_corpus(experiment.data, for_training=False)
+    corpus = load_corpus(experiment.data, frame, for_training=False)
     notes = list(corpus.notes)
     try:
         groupings = make_groupings(corpus, experiment, notes)
@@ -48,7 +49,7 @@ def inspect_corpus(
     annotated = replace(corpus, labels=labels)
     marks = Marks.of(annotated)
     strictness = measure_strictness(marks)
-    mined = {p.name: p.annotators for each in groupings if each.mined for p in each.cuts()[shown[each.name]]}
+    mined = {each.name: each.cuts()[shown[each.name]] for each in groupings if each.mined}
     return _plain(
         {
             "items": int((~np.isin(corpus.splits, corpus.cross_domain)).sum()),
@@ -68,7 +69,7 @@ def inspect_corpus(
             },
             "groupings": {each.name: _grouping(corpus, each, shown[each.name]) for each in groupings},
             "trait_effects": trait_effects(corpus.traits, marks, strictness).to_dict("records"),
-            "mined_groups": _described(annotated, marks, strictness, mined),
+            "mined": {name: _described(annotated, marks, strictness, groups) for name, groups in mined.items()},
             "notes": list(dict.fromkeys(notes)),
         }
     )
@@ -78,16 +79,12 @@ def _who(corpus: Corpus, perspective: Perspective) -> list[str]:
     return (corpus.annotators if perspective.annotators is None else corpus.annotators[perspective.annotators]).tolist()
 
 
-def _described(corpus: Corpus, marks: Marks, strictness: Strictness, groups: dict[str, Any]) -> dict[str, Any]:
+def _described(corpus: Corpus, marks: Marks, strictness: Strictness, mined: list[Perspective]) -> dict[str, Any]:
     """As the audit describes them: from the labels of every split."""
-    telling = telling_items(corpus, marks, groups).set_index("group")
+    groups = {each.name: each.annotators for each in mined if each.annotators is not None}
     return {
-        row.group: {
-            "strictness": row.strictness,
-            "finding": row.finding,
-            "telling_items": telling[telling.index == row.group].to_dict("records"),
-        }
-        for row in describe_groups(corpus, marks, strictness, groups).itertuples()
+        "groups": describe_groups(marks, strictness, groups).to_dict("records"),
+        "telling_items": telling_items(corpus, marks, groups).to_dict("records"),
     }
 
 
