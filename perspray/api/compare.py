@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from perspray.api.sources import Folder, Source, data_and_frame
 
 if TYPE_CHECKING:
-    from perspray.review.comparison import Comparison
+    from perspray.report.compared import Comparison
 
 
 def compare(first: Folder, second: Folder, *, data: Source | None = None) -> Comparison:
@@ -34,6 +34,7 @@ def compare(first: Folder, second: Folder, *, data: Source | None = None) -> Com
         >>> list(comparison.scores)
         ['metric', 'first', 'second', 'difference', 'low', 'high', 'better']
     """
+    from perspray.report.compared import Comparison
     from perspray.review.comparison import compare_runs
     from perspray.review.scored import ScoredRun, require_finished, unread_data_notes
 
@@ -42,4 +43,4 @@ def compare(first: Folder, second: Folder, *, data: Source | None = None) -> Com
         require_finished(folder)
     settings, frame = data_and_frame(data)
     before, after = (ScoredRun.read(folder, settings, frame) for folder in folders)
-    return compare_runs(before, after, [] if data is None else unread_data_notes(folders))
+    return Comparison(**vars(compare_runs(before, after, [] if data is None else unread_data_notes(folders))))

@@ -11,7 +11,7 @@ from perspray.api.sources import Folder, Source, data_and_frame
 from perspray.errors import InputError
 
 if TYPE_CHECKING:
-    from perspray.review.thresholds import ThresholdResult
+    from perspray.report.thresholded import ThresholdResult
 
 
 def threshold(
@@ -50,9 +50,9 @@ def threshold(
     """
     from perspray.console import say
     from perspray.ensembles.threshold import require_two_classes
+    from perspray.report.thresholded import threshold_result
     from perspray.review.choosing import choose_threshold
     from perspray.review.scored import ScoredRun, require_finished, unread_data_notes
-    from perspray.review.thresholds import threshold_result
     from perspray.runs.publish import publishing
 
     target = _checked_target(recall, precision, value, save)

@@ -1,12 +1,13 @@
-"""The result in plain words, for the terminal and the page alike."""
+"""The winner and its scores in words, for the terminal and the page alike."""
 
 import math
-from typing import Any
 
 from perspray.console import score_figure
 from perspray.ensembles.bootstrap import FEW_ITEMS
 from perspray.report.run import SYSTEM, Run
 from perspray.report.steps import step_sentences
+from perspray.review.saving import SAVED
+from perspray.review.words import threshold_figure
 from perspray.settings import CONTROLS, MAJORITY_VOTE
 
 
@@ -37,24 +38,20 @@ def answer(run: Run) -> list[str]:
     ]
 
 
-def evidence_in_words(evidence: dict[str, Any]) -> str:
-    mined = evidence["stability"] is not None
-    if evidence["p_value"] <= 0.05:
-        finding = "more than random groups do"
-    elif evidence.get("unbeaten"):
-        finding = "more than any other groups tried, but the annotators are too few to rule out chance"
-    else:
-        finding = "no more than random groups do"
-    stability = (
-        f" Stability between halves of the items: {evidence['stability']:.2f} (1 is the same groups, 0 chance)."
-        if mined
-        else ""
-    )
-    items = "held-out training items" if mined else "training items"
-    return (
-        f"On {items}, these groups agree within themselves {finding} "
-        f"({evidence['gain']:+.3f}, p = {evidence['p_value']:.3f}).{stability}"
-    )
+def why_scores_differ(run: Run) -> str:
+    """For a table of the systems' scores, if the winner's there are not those of the model that is shipped."""
+    reasons = []
+    if run.scores["seed"].nunique() > 1:
+        reasons.append("These are means over the seeds.")
+    if run.winners_seeds > 1:
+        reasons.append("The model that is shipped is the winner's first seed, so its own scores differ.")
+    if saved := run.summary["winner"].get(SAVED):
+        fitted, value = (threshold_figure(saved[key]) for key in ("fitted", "value"))
+        reasons.append(
+            f"Each system is scored here at the threshold that the sweep gave it, which for the winner was {fitted}. "
+            f"The model now has the saved threshold {value}, so its own macro_f1, precision and recall differ."
+        )
+    return " ".join(reasons)
 
 
 def _with_interval(metric: str, value: float | None, ends: tuple[float, float] | None) -> str:

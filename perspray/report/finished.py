@@ -8,7 +8,8 @@ import pandas as pd
 
 from perspray.console import counted, duration, score_figure
 from perspray.display import Block, Shown
-from perspray.report.answer import answer
+from perspray.report.answer import answer, why_scores_differ
+from perspray.report.opening import read_opening
 from perspray.report.run import SYSTEM, Run
 from perspray.report.steps import steps_table
 
@@ -24,15 +25,15 @@ class FinishedRun(Run, Shown):
         return os.fspath(self.folder)
 
     def blocks(self) -> list[Block]:
-        over_seeds = "These are means over the seeds." if self.scores["seed"].nunique() > 1 else ""
         made, seconds = self.summary["fine_tunes"], self.summary["seconds"]["total"]
         ending = [
             f"{counted(made['trained'], 'fine-tune')} trained and {made['reused']} reused, in {duration(seconds)}.",
             f"The report is {self.folder / 'report.html'}, and the model is {self.folder / 'model'}.",
         ]
         return [
+            "\n".join(read_opening(self).sentences),
             self._leaders_table(),
-            "\n".join(filter(None, [over_seeds, self.who_judged_note])),
+            "\n".join(filter(None, [why_scores_differ(self), self.who_judged_note])),
             self._steps_table(),
             "\n".join([*answer(self), *self.summary["notes"], *ending]),
         ]

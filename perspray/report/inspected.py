@@ -8,7 +8,7 @@ import pandas as pd
 from perspray.console import figure
 from perspray.display import Block, Shown
 from perspray.errors import listed
-from perspray.report.answer import evidence_in_words
+from perspray.report.evidence import grouping_in_words
 from perspray.settings import MINED
 
 _OF_A_PERSPECTIVE = ["annotators", "training_items", "positive_share", "alpha", "cohen_kappa"]
@@ -71,8 +71,7 @@ class Inspection(Shown):
         grouping, lines = self.facts["groupings"][name], []
         if name in MINED:
             lines += [f"{member}: {listed(who)}" for member, who in self.facts["groups"][name].items()]
-        if grouping["evidence"]:
-            lines.append(evidence_in_words(grouping["evidence"]))
+        lines += grouping_in_words(self.facts, name)
         if "mean_p_index" in grouping:
             lines.append(f"Mean P-index on the training items: {grouping['mean_p_index']:.4f}.")
         for count, indices in grouping.get("indices", {}).items():

@@ -29,12 +29,14 @@ _STYLE = {
 
 
 def draw_plots(run: Run) -> dict[str, str]:
-    """{name: a data URL}, for each plot that this run has the makings of."""
+    """{name: a data URL}, for each plot that this run has the makings of. A plot of one point is left out."""
     with rc_context(_STYLE), warnings.catch_warnings():
         # The browser draws the text, with its own fonts.
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        figures = {"calibration": _calibration(run.details["calibration"])}
-        if run.trials["score"].notna().any():
+        figures, bins = {}, run.details["calibration"]
+        if len(np.unique(np.round(bins["predicted"], 3))) > 1:
+            figures["calibration"] = _calibration(bins)
+        if run.trials["score"].count() > 1:
             figures["search"] = _search(run)
         if tree := run.details["tree"]:
             figures |= {"dendrogram": _dendrogram(tree), "heat_map": _heat_map(tree)}

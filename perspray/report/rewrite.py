@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from perspray.errors import listed
+from perspray.report.opening import opening_of
 from perspray.report.run import Run
 from perspray.report.write import write_report
 from perspray.review.saving import write_threshold
@@ -16,7 +17,8 @@ def rewrite_with_threshold(scored: ScoredRun, threshold: float, target: dict[str
     run = Run.read(scored.folder)
     summary = write_threshold(scored, run.summary, threshold, target, staged)
     write_json(staged / "summary.json", summary)
-    write_report(replace(run, summary=summary), staged)
+    run = replace(run, summary=summary)
+    write_report(run, staged, opening_of(run, scored.with_threshold(threshold)))
     notes = [
         f"Saved. The model in {scored.folder} now uses this threshold, and so do its predictions.csv, summary.json "
         "and report. Copies and exports that were made before keep the old one."

@@ -1,14 +1,11 @@
 """Two runs on the test items that they share."""
 
-import json
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from perspray.console import counted, score_figure
-from perspray.display import Block, Shown
+from perspray.console import counted
 from perspray.ensembles.bootstrap import FEW_ITEMS, interval, resamples
 from perspray.ensembles.metrics import Goal, Scorer
 from perspray.ensembles.rules import RULES, Predictions
@@ -20,15 +17,14 @@ from perspray.review.scored import ScoredRun
 from perspray.review.words import threshold_figure
 
 _METRICS = ("cross_entropy", "macro_f1", "accuracy", "precision", "recall", "f1", "average_precision")
-_VERDICTS = {"cross_entropy": "In how well its probabilities match the votes", "macro_f1": "In its labels"}
-_CHANGES = ("broken", "fixed", "still wrong", "tied")
-_ITEMS_SHOWN = 5
-_LETTERS_SHOWN = 70
+CHANGES = ("broken", "fixed", "still wrong", "tied")
 
 
 @dataclass(frozen=True)
-class Comparison(Shown):
+class Differences:
     """`items` counts the test items that are `shared`, and those left out as `seen` or `unshared`.
+
+    Of the shared ones, the runs' data give the `relabelled` different majority labels.
 
     `scores` has a row for each metric: both runs' scores, the `difference` (second less first) with its 95% interval,
     and which run is `better` beyond noise. `changed` has each item that the runs label differently.
@@ -37,58 +33,12 @@ class Comparison(Shown):
     first: str
     second: str
     items: dict[str, int]
-    scores: pd.DataFrame = field(repr=False)
-    changed: pd.DataFrame = field(repr=False)
-    notes: list[str] = field(repr=False)
-
-    def to_dict(self) -> dict[str, Any]:
-        """Plain data, as `--json` prints it. An undefined score is None."""
-        return {
-            "first": self.first,
-            "second": self.second,
-            "items": self.items,
-            "scores": json.loads(self.scores.set_index("metric").to_json(orient="index", double_precision=15)),
-            "changed": json.loads(self.changed.to_json(orient="records", double_precision=15)),
-            "notes": self.notes,
-        }
-
-    def blocks(self) -> list[Block]:
-        rows = [
-            (row.metric, score_figure(row.first), score_figure(row.second), _difference(row), row.better)
-            for row in self.scores.itertuples()
-        ]
-        return [
-            self._which_items(),
-            " ".join(_verdict(row) for row in self.scores.itertuples() if row.metric in _VERDICTS),
-            pd.DataFrame(rows, columns=["metric", "first", "second", "difference, with its 95% interval", "better"]),
-            *self._changes(),
-            " ".join(self.notes),
-        ]
-
-    def _which_items(self) -> str:
-        shared = counted(self.items["shared"], "test item")
-        text = f"The first run is {self.first}, and the second is {self.second}. They share {shared}."
-        if seen := self.items["seen"]:
-            text += f" Left out, since one of the runs trained or validated on them: {seen:,}."
-        if unshared := self.items["unshared"]:
-            text += f" Left out, since only one run tests them: {unshared:,}."
-        return text
-
-    def _changes(self) -> list[Block]:
-        if self.changed.empty:
-            return ["Both give every item the same label."]
-        counts = self.changed["change"].value_counts()
-        kinds = ", ".join(f"{counts[kind]:,} {kind}" for kind in _CHANGES if kind in counts)
-        shown = self.changed.groupby("change", sort=False).head(_ITEMS_SHOWN)
-        texts = [_shortened(text) for text in shown["text"]]
-        some = " These moved furthest, and --json lists all." if len(shown) < len(self.changed) else ""
-        return [
-            f"The second run changes the label of {counted(len(self.changed), 'item')}: {kinds}.{some}",
-            shown.assign(text=texts)[["text", "item", "majority", "first", "second", "change"]].fillna(""),
-        ]
+    scores: pd.DataFrame
+    changed: pd.DataFrame
+    notes: list[str]
 
 
-def compare_runs(first: ScoredRun, second: ScoredRun, notes: list[str]) -> Comparison:
+def compare_runs(first: ScoredRun, second: ScoredRun, notes: list[str]) -> Differences:
     """Both are scored against the second run's labels. Raises `InputError` if they share no classes or no items."""
     classes = second.corpus.classes
     order = match_classes(first.corpus.classes, classes)
@@ -110,7 +60,7 @@ def compare_runs(first: ScoredRun, second: ScoredRun, notes: list[str]) -> Compa
     first_gold = first.observed["test"].gold[matches.first]
     relabelled = int((np.where(first_gold == NO_LABEL, NO_LABEL, order.argsort()[first_gold]) != observed.gold).sum())
     items = {"shared": observed.items, "seen": matches.seen, "unshared": matches.unshared, "relabelled": relabelled}
-    return Comparison(
+    return Differences(
         str(first.folder),
         str(second.folder),
         items,
@@ -147,7 +97,7 @@ def _changed(
             "majority": np.where(gold == NO_LABEL, np.array(None), names[gold]),
             "first": names[before.labels],
             "second": names[after.labels],
-            "change": np.array(_CHANGES)[kinds],
+            "change": np.array(CHANGES)[kinds],
             "p_first": second.chance_of_a_flag(before),
             "p_second": second.chance_of_a_flag(after),
         }
@@ -176,19 +126,3 @@ def _notes(first: ScoredRun, second: ScoredRun, items: dict[str, int]) -> list[s
     if items["shared"] < FEW_ITEMS:
         notes.append("So few items make them unreliable.")
     return notes
-
-
-def _verdict(row: Any) -> str:
-    if np.isnan(row.difference):
-        return f"{row.metric} is undefined on these items."
-    finding = {"second": "is better than", "first": "is worse than", "neither": "is within noise of"}[row.better]
-    return f"{_VERDICTS[row.metric]} ({row.metric}), the second {finding} the first."
-
-
-def _difference(row: Any) -> str:
-    return "undefined" if np.isnan(row.difference) else f"{row.difference:+z.3f} ({row.low:+z.3f} to {row.high:+z.3f})"
-
-
-def _shortened(text: str) -> str:
-    line = " ".join(text.split())
-    return line if len(line) <= _LETTERS_SHOWN else line[: _LETTERS_SHOWN - 3] + "..."

@@ -53,14 +53,14 @@ def count(scored: ScoredRun, split: str, thresholds: list[float | None]) -> list
     by_group = {name: scored.is_flagged(observed.gold_of(who)) for name, who in scored.groups.shown.items()}
     return [
         Counts(
-            recall=_share(flags, wanted),
-            precision=_share(wanted, flags & decided),
+            recall=share_of(flags, wanted),
+            precision=share_of(wanted, flags & decided),
             flagged=Share(int(flags.sum()), len(flags)),
-            missed={name: _share(~flags, theirs) for name, theirs in by_group.items()},
+            missed={name: share_of(~flags, theirs) for name, theirs in by_group.items()},
         )
         for flags in (scored.flags(split, threshold) for threshold in thresholds)
     ]
 
 
-def _share(these: np.ndarray, among: np.ndarray) -> Share:
+def share_of(these: np.ndarray, among: np.ndarray) -> Share:
     return Share(int(np.count_nonzero(these & among)), int(np.count_nonzero(among)))

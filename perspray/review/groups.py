@@ -1,42 +1,47 @@
 """The groups of annotators for whom a run's misses are counted."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from perspray.auditing.findings import LENIENT, STRICT
 from perspray.corpus.corpus import Corpus
 from perspray.perspectives.anonymity import are_anonymous
 from perspray.perspectives.perspective import Perspective, with_grouping
 from perspray.settings import CONTROLS, MINED
 
+_IN_WORDS = {STRICT: "strict annotators", LENIENT: "lenient annotators"}
+
 
 @dataclass(frozen=True)
 class Groups:
-    """`shown` is {name: annotator indexes}, and `mined` names those of them that were found in the labels.
+    """`shown` is {name: annotator indexes}, and `mined` describes those of them that were found in the labels.
 
     The figures of those that are `withheld` could tell of a single annotator.
     """
 
     shown: dict[str, np.ndarray]
-    mined: list[str]
+    mined: dict[str, str]
     withheld: list[str]
 
+    def title(self, name: str) -> str:
+        return f"{name} ({self.mined[name]})" if name in self.mined else name
 
-def groups_of_run(corpus: Corpus, by_grouping: dict[str, dict[str, list[str]]]) -> Groups:
+
+def groups_of_run(corpus: Corpus, facts: dict[str, Any]) -> Groups:
     """Each value of each trait, the user's own groups, and then the mined ones. The same people are listed once.
 
-    `by_grouping` is {grouping: {perspective: annotator ids}}.
+    `facts` are the run's, from `inspect_corpus`.
     """
     named = {f"{trait}: {value}": who for trait, values in corpus.traits.items() for value, who in values.items()}
-    ids, mined = pd.Index(corpus.annotators), []
+    ids, by_grouping = pd.Index(corpus.annotators), facts.get("groups", {})
     for grouping in sorted(by_grouping, key=lambda name: name in MINED):
         for name, members in {} if grouping in CONTROLS else by_grouping[grouping].items():
             is_clear = grouping in (*MINED, "traits") or name in named
             indexes = ids.get_indexer(members)
             named.setdefault(name if is_clear else with_grouping(grouping, name), indexes[indexes >= 0])
-            if grouping in MINED:
-                mined.append(name)
 
     distinct: dict[frozenset[int], Perspective] = {}
     for name, who in named.items():
@@ -45,4 +50,12 @@ def groups_of_run(corpus: Corpus, by_grouping: dict[str, dict[str, list[str]]]) 
     verdicts = are_anonymous(distinct.values(), np.arange(len(ids)))
     names = [each.name for each in distinct.values()]
     shown = {name: named[name] for name, is_anonymous in zip(names, verdicts, strict=True) if is_anonymous}
-    return Groups(shown, [name for name in mined if name in shown], [name for name in names if name not in shown])
+    mined = {name: words for name, words in _mined_in_words(facts).items() if name in shown}
+    return Groups(shown, mined, [name for name in names if name not in shown])
+
+
+def _mined_in_words(facts: dict[str, Any]) -> dict[str, str]:
+    """The details of an earlier release describe no group."""
+    findings = {row["group"]: row["finding"] for each in facts.get("mined", {}).values() for row in each["groups"]}
+    names = [name for grouping in MINED for name in facts.get("groups", {}).get(grouping, {})]
+    return {name: _IN_WORDS.get(findings.get(name, ""), "annotators who label alike") for name in names}

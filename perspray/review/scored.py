@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -71,8 +70,7 @@ class ScoredRun:
 
     @cached_property
     def groups(self) -> Groups:
-        details: dict[str, Any] = read_json(self.folder / "details.json")
-        return groups_of_run(self.corpus, details.get("corpus", {}).get("groups", {}))
+        return groups_of_run(self.corpus, read_json(self.folder / "details.json").get("corpus", {}))
 
     def is_flagged(self, labels: np.ndarray) -> np.ndarray:
         return np.isin(labels, flagged_classes(self.corpus.classes))

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from perspray.display import Block, Shown
+from perspray.report.flag_words import MEASURES, catches, groups_notes, share_cell
 from perspray.review.counts import Counts, Share, count
 from perspray.review.scored import HELD_OUT, ScoredRun
-from perspray.review.sentences import MEASURES, catches, groups_notes, share_cell
 from perspray.review.words import threshold_figure
 
 # The table of cuts has the thresholds that flag these shares of the validation items. Even steps of probability
@@ -58,7 +58,7 @@ def threshold_result(
         pd.DataFrame({"with 95% intervals": list(MEASURES.values()), **cells}),
     ]
     if groups:
-        missed = [(name, sizes[name], share_cell(share)) for name, share in test.missed.items()]
+        missed = [(scored.groups.title(name), sizes[name], share_cell(share)) for name, share in test.missed.items()]
         blocks.append(pd.DataFrame(missed, columns=["group", "annotators", "missed on test"]))
     blocks += groups_notes(scored)
     if threshold is None:

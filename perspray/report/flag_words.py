@@ -43,6 +43,10 @@ def groups_notes(scored: ScoredRun) -> list[str]:
     groups, notes = scored.groups, []
     if groups.shown:
         notes.append("A group's misses are the items that its own majority would flag, and that the model does not.")
+    if any("." in name for name in groups.mined):
+        notes.append("Numbered groups were found in the labels, by splitting: 2.1 and 2.2 are the two parts of 2.")
+    elif groups.mined:
+        notes.append("Numbered groups were found in the labels.")
     if groups.withheld:
         notes.append(f"Left out, since their figures could single somebody out: {listed(groups.withheld, 5)}.")
     return notes
