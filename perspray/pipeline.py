@@ -59,10 +59,12 @@ def sweep(
         with connect(experiment, out, progress.warn) as tracker, open_run(out, study, plan.notes):
             if cluster:
                 from perspray.distributed.remote import sweep_on_cluster
+                from perspray.report.rewrite import keeping_saved_threshold
 
                 progress.end()
                 # The tracker and the login are this machine's, so the cluster sends nothing.
-                sweep_on_cluster(experiment.model_copy(update={"tracking": None}), study, cluster, out)
+                with keeping_saved_threshold(out, progress.warn):
+                    sweep_on_cluster(experiment.model_copy(update={"tracking": None}), study, cluster, out)
                 run = Run.read(out)
                 _send(tracker, run, experiment, progress, with_trials=True)
                 return FinishedRun.of(run)
@@ -73,6 +75,7 @@ def sweep(
             # The winner is settled. Only from here on are test labels read.
             progress.stage("Writing the results")
             from perspray.report.write import write_report
+            from perspray.review.saving import keep_saved_threshold
 
             scoring = Scoring(plan, corpus, result.logits)
             with publishing(out, progress.line, study) as staged:
@@ -80,7 +83,9 @@ def sweep(
                 write_json(staged / "details.json", gather_details(plan, scoring, result))
                 export_model(staged / "model", result, plan, store, result.notes)
                 write_known_annotators(staged, result, corpus.annotators)
-                run = Run.read(staged, results.summarize(plan, scoring, result, started))
+                run = Run.read(
+                    staged, keep_saved_threshold(out, staged, results.summarize(plan, scoring, result, started))
+                )
                 write_report(run, staged)
                 run.summary["seconds"]["total"] = time.time() - started
                 write_json(staged / "summary.json", run.summary)

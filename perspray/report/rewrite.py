@@ -1,5 +1,7 @@
 """A run's results and report, written again for a threshold that is saved."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -7,8 +9,9 @@ from perspray.errors import listed
 from perspray.report.opening import opening_of
 from perspray.report.run import Run
 from perspray.report.write import write_report
-from perspray.review.saving import write_threshold
+from perspray.review.saving import SavedThreshold, write_threshold
 from perspray.review.scored import ScoredRun
+from perspray.runs.publish import publishing
 from perspray.runs.record import write_json
 
 
@@ -29,3 +32,15 @@ def rewrite_with_threshold(scored: ScoredRun, threshold: float, target: dict[str
             "there now. perspray evaluate gives them."
         )
     return notes
+
+
+@contextmanager
+def keeping_saved_threshold(folder: Path, tell: Callable[[str], None]) -> Iterator[None]:
+    """For a block that brings in results which were written elsewhere, where the saved threshold was not known."""
+    saved = SavedThreshold.read(folder)
+    yield
+    if saved and saved.suits(folder):
+        with publishing(folder, tell) as staged:
+            rewrite_with_threshold(ScoredRun.read(folder), saved.value, saved.target, staged)
+    elif saved:
+        tell(saved.why_not_kept)

@@ -4,6 +4,7 @@ scores.csv and the tables compare systems, each at the threshold that the sweep 
 """
 
 import copy
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -16,16 +17,41 @@ from perspray.ensembles.metrics import Goal, Scorer, is_of_labels
 from perspray.ensembles.rules import Predictions
 from perspray.ensembles.split_labels import SplitLabels
 from perspray.ensembles.threshold import labels_at
-from perspray.errors import InputError
 from perspray.review.scored import HELD_OUT, ScoredRun
 from perspray.review.words import threshold_figure
 from perspray.runs.corpus import cross_domain_labels
-from perspray.runs.predictions import predictions_in, read_predictions
+from perspray.runs.predictions import predictions_in
 from perspray.runs.record import MODEL, PREDICTIONS, read_json, write_json
 from perspray.runs.sheets import read_csv, unguarded, write_csv
 
 SAVED = "saved_threshold"
 _SAME_PROBABILITY = 1e-6
+
+
+@dataclass(frozen=True)
+class SavedThreshold:
+    """With the `target` that it was chosen for, and the `probabilities` that it was chosen on."""
+
+    value: float
+    target: dict[str, float]
+    probabilities: pd.Series
+
+    @classmethod
+    def read(cls, folder: Path) -> "SavedThreshold | None":
+        saved = read_json(folder / "summary.json").get("winner", {}).get(SAVED)
+        return cls(saved["value"], saved["target"], _on_validation(folder)) if saved else None
+
+    def suits(self, folder: Path) -> bool:
+        """Whether the model in this run folder gives the same probabilities."""
+        old, new = self.probabilities, _on_validation(folder)
+        return old.name == new.name and old.index.equals(new.index) and np.allclose(old, new, 0, _SAME_PROBABILITY)
+
+    @property
+    def why_not_kept(self) -> str:
+        return (
+            f"The threshold that was saved, {threshold_figure(self.value)}, is not kept, since this model gives other "
+            "probabilities. Choose one again with perspray threshold."
+        )
 
 
 def write_threshold(
@@ -69,27 +95,22 @@ def keep_saved_threshold(old: Path, staged: Path, summary: dict[str, Any]) -> di
 
     Returns the summary that goes with them. It has a note if the threshold was not kept.
     """
-    saved = read_json(old / "summary.json").get("winner", {}).get(SAVED)
+    saved = SavedThreshold.read(old)
     if saved is None:
         return summary
-    scored = ScoredRun.read(staged)
-    if _predicts_the_same(old, scored):
-        return write_threshold(scored, summary, saved["value"], saved["target"], staged)
-    note = (
-        f"The threshold that was saved, {threshold_figure(saved['value'])}, is not kept, since this model gives other "
-        "probabilities. Choose one again with perspray threshold."
-    )
-    return summary | {"notes": [*summary["notes"], note]}
+    if not saved.suits(staged):
+        return summary | {"notes": [*summary["notes"], saved.why_not_kept]}
+    return write_threshold(ScoredRun.read(staged), summary, saved.value, saved.target, staged)
 
 
-def _predicts_the_same(old: Path, scored: ScoredRun) -> bool:
+def _on_validation(folder: Path) -> pd.Series:
+    """Each validation item's probability of the positive class, which names the series. Empty if that is damaged."""
     try:
-        before = read_predictions(old / PREDICTIONS, scored.corpus, ("validation",))["validation"]
-    except InputError:
-        return False
-    positive = read_json(old / MODEL).get("classes", {}).get("positive")
-    gap = np.abs(before.probabilities - scored.predictions["validation"].probabilities).max()
-    return bool(gap <= _SAME_PROBABILITY and positive == scored.corpus.classes.positive)
+        classes = Classes(**read_json(folder / MODEL)["classes"])
+        column = f"p_{classes.names[classes.positive]}"
+        return read_csv(folder / PREDICTIONS, [column]).query("split == 'validation'").set_index("item")[column]
+    except (OSError, ValueError, KeyError):
+        return pd.Series()
 
 
 def _labels_of(stored: dict[str, list[Any]] | None, items: pd.Series, classes: Classes) -> SplitLabels | None:
