@@ -98,8 +98,8 @@ def _for_whom(scored: ScoredRun, test: Counts) -> str:
         return f"{opening} {in_a_hundred(missed[best])} of every 100, whichever the group."
     noise = " With so few items, that gap may be noise." if _overlap(missed[best], missed[worst]) else ""
     return (
-        f"{opening} most for {scored.groups.title(worst)}, {in_a_hundred(missed[worst])} of every 100, and least for "
-        f"{scored.groups.title(best)}, {in_a_hundred(missed[best])}.{noise}"
+        f"{opening} {in_a_hundred(missed[worst])} of every 100 for {scored.groups.title(worst, quoted=True)}, the "
+        f"most, and {in_a_hundred(missed[best])} for {scored.groups.title(best, quoted=True)}, the fewest.{noise}"
     )
 
 

@@ -26,8 +26,9 @@ class Groups:
     mined: dict[str, str]
     withheld: list[str]
 
-    def title(self, name: str) -> str:
-        return f"{name} ({self.mined[name]})" if name in self.mined else name
+    def title(self, name: str, quoted: bool = False) -> str:
+        shown = f'"{name}"' if quoted else name
+        return f"{shown} ({self.mined[name]})" if name in self.mined else shown
 
 
 def groups_of_run(corpus: Corpus, facts: dict[str, Any]) -> Groups:
