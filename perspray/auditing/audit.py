@@ -11,6 +11,7 @@ from perspray.auditing.expectation import Expectation, crowd_from_text, expect
 from perspray.auditing.groups import Departure, departure, describe_groups, mine_groups, telling_items
 from perspray.auditing.marks import Marks, class_marks
 from perspray.auditing.reliability import measure_reliability
+from perspray.auditing.slips import find_slips
 from perspray.auditing.strictness import measure_strictness
 from perspray.auditing.traits import NO_EFFECT, trait_effects
 from perspray.corpus.corpus import Classes, Corpus
@@ -134,7 +135,7 @@ def _items(
 
 def _slips(corpus: Corpus, shared: Marks, expectation: Expectation, findings: np.ndarray) -> pd.DataFrame:
     """Dissent is no slip in somebody who has, or may have, a view of their own."""
-    places, surprise = of_items.slips(shared, expectation, corpus.classes.ordinal)
+    places, surprise = find_slips(shared, expectation, corpus.classes.ordinal)
     kept = ~np.isin(findings[shared.labels.annotator[places]], [words.OWN_VIEW, words.UNEXPLAINED])
     labels, votes = shared.labels[places[kept]], corpus.votes()
     others = votes[labels.item] - np.eye(len(corpus.classes), dtype=int)[labels.value]

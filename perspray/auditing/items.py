@@ -1,8 +1,7 @@
-"""Which items are disputed, which labels are likely slips, and where another label is worth most."""
+"""Which items are disputed, and where another label is worth most."""
 
 import numpy as np
 
-from perspray.auditing.expectation import Expectation
 from perspray.auditing.groups import Departure
 from perspray.auditing.marks import Marks
 
@@ -10,8 +9,6 @@ _FEWEST_ON_A_SIDE = 2
 _SHORTFALL = 0.5
 # These are shares of the whole scale, which ratings seldom span.
 _DISPUTED_GAP, _DISPUTED_GAP_OF_RATINGS = 0.6, 0.4
-_SLIP, _SLIP_OF_RATINGS = 0.85, 0.6
-_SHARE_WHO_MAY_AGREE = 0.1
 
 
 def worth_of_a_label(marks: Marks, from_text: np.ndarray) -> np.ndarray:
@@ -49,18 +46,6 @@ def disputes(departures: dict[str, Departure], items: int, ordinal: bool) -> tup
         wider = is_wide & is_shared & (each.weight > weight + 1e-9)
         gap[wider], group[wider], weight[wider] = each.gap[wider], name, each.weight[wider]
     return gap, group, weight
-
-
-def slips(marks: Marks, expectation: Expectation, ordinal: bool) -> tuple[np.ndarray, np.ndarray]:
-    """The places of the likely slips among `marks`, the likeliest first, and how far each is from its expectation.
-
-    A slip is far from what this very annotator was expected to say, and next to none of its colleagues agree.
-    """
-    surprise = np.abs(marks.less_own_mean(marks.values) - expectation.personal).max(1)
-    is_alone = (marks.colleagues >= _FEWEST_ON_A_SIDE) & (marks.agreeing <= _SHARE_WHO_MAY_AGREE * marks.colleagues)
-    places = np.flatnonzero(is_alone & (surprise >= (_SLIP_OF_RATINGS if ordinal else _SLIP)))
-    places = places[np.argsort(-surprise[places], kind="stable")]
-    return places, np.minimum(surprise[places], 1)
 
 
 def _labels_that_the_prior_is_worth(marks: Marks, from_text: np.ndarray) -> float:
