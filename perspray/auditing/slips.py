@@ -8,9 +8,9 @@ from perspray.auditing.marks import Marks
 
 _FEWEST_COLLEAGUES = 2
 _SHARE_WHO_MAY_AGREE = 0.1
-_MOST_CHANCE = 0.1
+_MOST_CHANCE = 0.15
 # Where positives are rare, each lone one is unlikely. So the item must make it less likely than it usually is.
-_MOST_OF_THE_USUAL_CHANCE = 1 / 4
+_MOST_OF_THE_USUAL_CHANCE = 0.5
 # This is a share of the whole scale.
 _FAR_RATING = 0.6
 # An annotator's own rate is drawn towards the crowd's by so many labels.
@@ -39,14 +39,15 @@ def find_slips(marks: Marks, expectation: Expectation, ordinal: bool) -> tuple[n
 def _chances(marks: Marks, expectation: Expectation) -> tuple[np.ndarray, np.ndarray]:
     """[labels], twice: the chance that this annotator gives this label to this item, and to any item."""
     from sklearn.linear_model import LogisticRegression
+    from sklearn.preprocessing import scale
 
     sums = marks.by_annotator(marks.values) + _LABELS_OF_THE_PRIOR * marks.values.mean(0)
     usual = (sums / (marks.counts[:, None] + _LABELS_OF_THE_PRIOR))[marks.labels.annotator]
     here, sample = usual.copy(), np.random.default_rng(0).permutation(len(usual))[:_LABELS_FOR_A_FIT]
     for column, values in enumerate(marks.values.T):
         if np.ptp(values[sample]):
-            features = np.stack([logit(usual[:, column]), expectation.personal[:, column]], 1)
-            fitted = LogisticRegression(alpha=0.01).fit(features[sample], values[sample])
+            features = scale(np.stack([logit(usual[:, column]), expectation.personal[:, column]], 1))
+            fitted = LogisticRegression().fit(features[sample], values[sample])
             here[:, column] = fitted.predict_proba(features)[:, 1]
     of_this_item, of_any_item = (np.where(marks.values, each, 1 - each).min(1) for each in (here, usual))
     return of_this_item, of_any_item

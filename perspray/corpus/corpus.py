@@ -44,8 +44,9 @@ class Classes:
         return len(self.names)
 
     def in_words(self, votes: np.ndarray) -> str:
-        """An item's `votes` [classes], as in "rude: 3, fine: 1"."""
-        return ", ".join(f"{name}: {count}" for name, count in zip(self.names, votes.tolist(), strict=True) if count)
+        """An item's `votes` [classes], as in '3 for "rude", 1 for "fine"'."""
+        counts = zip(self.names, votes.tolist(), strict=True)
+        return ", ".join(f'{count} for "{name}"' for name, count in counts if count)
 
     def described(self, index: int) -> str:
         """A class's name, with the labels that it was made of if those are other words."""
