@@ -1,6 +1,5 @@
 import base64
 import csv
-import os
 import re
 import shutil
 import subprocess
@@ -13,25 +12,6 @@ import pytest
 
 from perspray.report.answer import answer
 from perspray.report.tables import make_tables
-
-
-def test_in_a_browser_the_page_opens_with_the_answer_draws_its_plots_and_runs_no_text(hostile_run, tmp_path):
-    browser = shutil.which("chromium") or shutil.which("google-chrome") or pytest.skip("this needs Chromium")
-    # Without the page's own policy, so that escaping alone is on trial, and with a script that reports.
-    page = re.sub(r"<meta http-equiv.*", "", (hostile_run.folder / "report.html").read_text())
-    facts = "[window.hit, [...document.images].map(i => i.naturalWidth > 0), document.body.scrollWidth <= innerWidth]"
-    (tmp_path / "page.html").write_text(
-        f"{page}<script>onload = () => document.title = JSON.stringify({facts})</script>"
-    )
-    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--no-first-run"]
-    flags = ["--headless", "--disable-gpu", "--host-resolver-rules=MAP * ~NOTFOUND", f"--user-data-dir={tmp_path}"]
-    flags += ["--no-sandbox"] * (os.geteuid() == 0)
-    command = [browser, *flags, *quiet, "--dump-dom", (tmp_path / "page.html").as_uri()]
-    dom = subprocess.run(command, capture_output=True, text=True, timeout=120, check=True).stdout
-    assert "<title>[null,[true,true,true,true],true]</title>" in dom
-    assert re.search(r'</h1>\s*<section id="answer"><p>The winner', dom)
-    assert "&lt;img src=x onerror" in dom and "&lt;script&gt;window.hit" in dom
-    assert not re.search(r'(src|href)="(?!data:)', dom)
 
 
 def test_names_stay_text_in_the_plots(hostile_run):

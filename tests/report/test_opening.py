@@ -1,0 +1,136 @@
+"""What the report says first."""
+
+import re
+import shutil
+from dataclasses import replace
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from planted import majority_of, planted_run, sigmoid, synthetic_labels
+from samples import annotations
+from sweeps import unpack_release
+
+import perspray
+from perspray.perspectives.perspective import with_grouping
+from perspray.report.opening import read_opening
+from perspray.report.plots import draw_plots
+from perspray.review.baseline import against_the_majority_vote
+from perspray.review.mistakes import surest_mistakes
+from perspray.review.scored import ScoredRun
+
+TABLE, SIGNAL = synthetic_labels()
+NOISE = np.random.default_rng(1).normal(0, 1, len(SIGNAL))
+AT_THE_FLOOR = "This model does not beat the floor beyond noise"
+
+
+def opening(folder):
+    return read_opening(SimpleNamespace(folder=folder, summary={"synthetic": False})).sentences
+
+
+def test_it_says_what_is_caught_at_which_threshold_and_for_whom(tmp_path):
+    gold = majority_of(TABLE, "test")
+    flags = sigmoid(SIGNAL)[gold.index] >= 0.6
+    caught, right = (round(100 * (flags & gold).sum() / each.sum()) for each in (gold, flags))
+    first, _, whom = opening(planted_run(tmp_path, TABLE, sigmoid(SIGNAL), threshold=0.6))
+    assert first.startswith(f"This model, at its threshold of 0.6, catches {caught} of every 100 items whose majority")
+    assert f"misses {100 - caught}." in first and f"{right} of every 100 flags are right" in first
+    assert re.search(r'"camp: strict", the most, and \d+ for "camp: mild", the fewest\.$', whom)
+
+
+@pytest.mark.parametrize(
+    ("logits", "finding"), [(-0.7 + 0.05 * NOISE, "cannot be told from"), (-SIGNAL, "does worse than")]
+)
+def test_a_model_that_does_not_beat_the_floor_is_called_that_first(tmp_path, logits, finding):
+    first, second, *_ = opening(planted_run(tmp_path, TABLE, sigmoid(logits)))
+    assert first.startswith(AT_THE_FLOOR) and finding in first and "catches" in second
+
+
+def test_knowing_only_that_the_training_items_were_sampled_otherwise_does_not_beat_it(tmp_path):
+    table = TABLE[(TABLE["split"] != "train") | (SIGNAL[TABLE["item"]] > 0)]
+    share = (TABLE.query("split == 'validation'")["label"] == "rude").mean()
+    assert opening(planted_run(tmp_path, table, np.full(len(SIGNAL), share)))[0].startswith(AT_THE_FLOOR)
+
+
+def test_one_of_the_papers_rules_is_calibrated_before_it_is_judged(tmp_path):
+    overconfident = sigmoid(8 * SIGNAL)
+    assert opening(planted_run(tmp_path / "a", TABLE, overconfident))[0].startswith(AT_THE_FLOOR)
+    assert (
+        "threshold of 0.5, catches" in opening(planted_run(tmp_path / "b", TABLE, overconfident, "majority", None))[0]
+    )
+
+
+@pytest.mark.parametrize(
+    ("logits", "finding"),
+    [
+        (SIGNAL - 3, "catches just as many"),
+        (SIGNAL + NOISE, "more than the noise"),
+        (SIGNAL + NOISE / 4, "within noise"),
+    ],
+)
+def test_the_majority_vote_is_compared_at_the_same_number_of_flags(tmp_path, logits, finding):
+    run = planted_run(tmp_path, TABLE, sigmoid(SIGNAL), threshold=0.7, baseline=sigmoid(logits))
+    items, gold = np.arange(2, len(SIGNAL), 3), majority_of(TABLE, "test")
+    theirs = items[np.argsort(-logits[items])][: (sigmoid(SIGNAL[items]) >= 0.7).sum()]
+    assert against_the_majority_vote(ScoredRun.read(run)).recall.count == np.isin(theirs, gold.index[gold]).sum()
+    assert finding in opening(run)[-1]
+
+
+def test_the_examples_are_the_surest_mistakes_on_items_with_a_majority(tmp_path):
+    chances, gold = sigmoid(SIGNAL + 2 * NOISE), majority_of(TABLE, "test")
+    misses, wrong_flags = surest_mistakes(ScoredRun.read(planted_run(tmp_path, TABLE, chances)))
+    assert [int(each.item) for each in misses] == sorted(gold.index[gold], key=lambda item: chances[item])[:5]
+    assert [int(each.item) for each in wrong_flags] == sorted(gold.index[~gold], key=lambda item: -chances[item])[:5]
+
+
+def test_the_terminal_and_the_page_of_a_sweep_on_shuffled_texts_begin_with_the_floor(examples, cli):
+    table = annotations(400)
+    texts = table.groupby("item")["text"].first()
+    table["text"] = table["item"].map(dict(zip(texts.index, texts.sample(frac=1, random_state=0), strict=True)))
+    run = perspray.sweep(table, "shuffled", {"training": {"learning_rate": 1e-2, "epochs": 1}}, quiet=True)
+    assert cli("report", run.folder)[1].startswith(AT_THE_FLOOR)
+    assert re.search(rf"</h1>\s*<section[^>]*><p>{AT_THE_FLOOR}", (run.folder / "report.html").read_text())
+    out = cli("report", "runs/labels")[1]
+    assert out.startswith("This model, at its threshold") and "trained on the majority vote" in out
+
+
+@pytest.mark.parametrize("ordinal", [True, False])
+def test_a_run_of_three_classes_gets_an_opening_and_a_slider_only_if_they_are_ratings(examples, ordinal):
+    table = annotations(200)
+    table["label"] = (table["label"] == "rude") * (1 + table["text"].str.contains(","))
+    settings = {"data.ordinal": ordinal, "training": {"learning_rate": 1e-2, "epochs": 1}, "groupings": ["everyone"]}
+    page = (perspray.sweep(table, "three", settings, quiet=True).folder / "report.html").read_text()
+    assert "Over all 3 classes" in page and "caught (recall)" in page and "--save" not in page
+    assert ('type="range"' in page) == ordinal
+
+
+def test_an_old_run_whose_data_is_gone_gets_a_report_with_a_note(tmp_path, cli):
+    run = unpack_release(1, tmp_path) / "run"
+    settings = run / "experiment.yaml"
+    settings.write_text(settings.read_text().replace("/tmp/format-1", str(tmp_path / "moved")))
+    status, out, _ = cli("report", run)
+    assert status == 0 and "does not keep its labels" in out
+    assert re.search("does not keep its labels.*The winner", (run / "report.html").read_text(), re.S)
+    (tmp_path / "moved").mkdir()
+    shutil.copy(tmp_path / "labels.csv", tmp_path / "moved")
+    assert "catches" in cli("report", run)[1] and 'id="annotators"' in (run / "report.html").read_text()
+
+
+def test_a_plot_of_one_point_is_left_out(hostile_run):
+    details = hostile_run.details | {"calibration": {"predicted": [0.3] * 10, "observed": [0.2] * 10}}
+    one_trial = hostile_run.trials.assign(score=hostile_run.trials["score"][:1])
+    left = draw_plots(replace(hostile_run, details=details, trials=one_trial))
+    assert draw_plots(hostile_run).keys() - left.keys() == {"search", "calibration"}
+
+
+def test_a_grouping_that_is_named_after_its_trait_is_not_said_twice(examples):
+    assert with_grouping("traits", "race: Asian") == "traits: race: Asian"
+    groupings = ["traits", {"name": "camp", "traits": ["camp"]}]
+    run = perspray.sweep(
+        "labels.csv",
+        "camps",
+        {"groupings": groupings, "training.learning_rate": 1e-2, "training.epochs": 1},
+        quiet=True,
+    )
+    for names in set(run.perspective_scores["perspective"]), perspray.load(run).perspectives:
+        assert {"camp: food", "traits: camp: food"} <= set(names)
