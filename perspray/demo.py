@@ -1,4 +1,10 @@
-"""The demo's synthetic corpus. No person wrote or labelled any of it."""
+"""The demo's synthetic corpus. No person wrote or labelled any of it.
+
+`python -m perspray.demo` prints the tutorial's version of it, as Label Studio would export it.
+"""
+
+import json
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,6 +20,7 @@ _OPENINGS = ["I keep hearing about the", "Let us discuss the", "Here is a joke a
 _ENDINGS = ["today", "again", "this week", "in our town", "as usual", "once more"]
 _INSULTS = ["you idiot", "you fool", "stupid people"]
 _CAMP_SIZE = 4
+CARELESS = "synthetic-13"
 
 
 def planted_camps() -> dict[str, list[str]]:
@@ -35,3 +42,30 @@ def synthetic_corpus(items: int = 600, seed: int = 0) -> pd.DataFrame:
             bothered = (insult or camp_of[annotator] == topic) != (random.random() < 0.08)
             rows.append((f"synthetic-item-{item}", str(annotator), "rude" if bothered else "fine", text))
     return pd.DataFrame(rows, columns=["item", "annotator", "label", "text"])
+
+
+def label_studio_export(items: int = 800, seed: int = 0) -> list[dict[str, Any]]:
+    """A task for each distinct text of that corpus, with the faults of a real export.
+
+    A thirteenth annotator opens every second task. They cancel one in ten, and answer the others at random.
+    """
+    random = np.random.default_rng(seed + 1)
+    table = synthetic_corpus(items, seed)
+    first_with_its_text = table["item"].isin(table.drop_duplicates("text")["item"])
+    tasks = []
+    for number, (text, rows) in enumerate(table[first_with_its_text].groupby("text", sort=False), 1):
+        annotations = list(map(_annotation, rows["annotator"], rows["label"]))
+        if number % 2 == 0:
+            is_cancelled = number % 20 == 0
+            annotations.append(_annotation(CARELESS, None if is_cancelled else str(random.choice(["rude", "fine"]))))
+        tasks.append({"id": number, "data": {"text": text}, "annotations": annotations})
+    return tasks
+
+
+def _annotation(annotator: str, label: str | None) -> dict[str, Any]:
+    choice = {"from_name": "tone", "to_name": "text", "type": "choices", "value": {"choices": [label]}}
+    return {"completed_by": annotator, "was_cancelled": label is None, "result": [choice] if label else []}
+
+
+if __name__ == "__main__":
+    print(json.dumps(label_studio_export(), indent=1))

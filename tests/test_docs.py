@@ -2,43 +2,59 @@
 
 import re
 import shlex
-import shutil
 from pathlib import Path
 
-import pandas as pd
 import pytest
-from engines import without_ray
+from pages import PAGES, ROOT, TUTORIAL, code_blocks
 
+from perspray.cli import app
 from perspray.experiment import load_experiment, setting_names
 from perspray.settings import Experiment
 
-ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+COMMANDS = [each.callback.__name__ for each in app.registered_commands]
 
 
-def blocks(language):
-    return [block for page in PAGES for block in re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.S)]
+def commands(block):
+    lines = [shlex.split(line, comments=True) for line in block.replace("\\\n", " ").splitlines()]
+    return [words for words in lines if words]
 
 
-def test_the_commands_and_the_python_examples_run(cli, encoder, labels_csv, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("perspray.study.encoders.locate", lambda name: encoder)
-    shutil.copy(labels_csv, "labels.csv")
+def name_of(page):
+    return page.stem
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if page != TUTORIAL and code_blocks(page, "sh", "python")], ids=name_of
+)
+def test_a_pages_commands_and_python_examples_run_in_order(page, cli, examples):
     Path("new.csv").write_text("text\nNobody asked you\n")
-    commands = [shlex.split(line, comments=True) for block in blocks("sh") for line in block.splitlines()]
-    assert {command[1] for command in commands} == {"inspect", "sweep", "predict", "evaluate", "report"}
     names = {}
-    with without_ray():
-        for command in commands:
-            status, _, err = cli(*command[1:])
-            assert status == 0, (command, err)
-        for block in blocks("python"):
+    for language, block in code_blocks(page, "sh", "python"):
+        if language == "python":
             exec(block, names)
-    assert pd.read_csv("predicted.csv")["label"][0] in ("rude", "fine")
-    assert names["model"].classes == ["fine", "rude"]
+            continue
+        for program, *arguments in commands(block):
+            assert program == "perspray", "Put other programs in a console block"
+            status, _, err = cli(*arguments)
+            assert status == 0, (arguments, err)
 
 
-@pytest.mark.parametrize("block", blocks("yaml"), ids=lambda block: block.split(":")[0])
+def test_every_command_has_an_example_that_runs():
+    shown = {words[1] for page in PAGES for _, block in code_blocks(page, "sh") for words in commands(block)}
+    assert set(COMMANDS) - shown == set()
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_every_option_is_described(command, cli):
+    rows = [line for line in (ROOT / "docs/settings.md").read_text().splitlines() if f"| `perspray {command} " in line]
+    options = set(re.findall(r"^  (--[\w-]+)", cli(command, "--help")[1], re.M))
+    assert "--help" in options
+    assert options - {"--help", "--set", "--data"} == set(re.findall(r"--[\w-]+", "".join(rows)))
+
+
+@pytest.mark.parametrize(
+    "block", [block for page in PAGES for _, block in code_blocks(page, "yaml")], ids=lambda block: block.split(":")[0]
+)
 def test_the_settings_in_examples_are_valid(block, tmp_path):
     (tmp_path / "sweep.yaml").write_text(block)
     assert load_experiment(tmp_path / "sweep.yaml") != Experiment()
@@ -49,7 +65,18 @@ def test_every_setting_is_described():
     assert {name for name in setting_names() if f"`{name}`" not in page} == {"data", "training", "search"}
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
-def test_links_lead_to_files(page):
-    targets = re.findall(r"\]\((?!http)([^)#]+)", page.read_text())
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+def anchors(page):
+    """As GitHub makes them from the headings."""
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.M)
+    return {re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
+def test_links_lead_to_files_and_their_headings(page):
+    def leads_somewhere(link):
+        file, _, anchor = link.partition("#")
+        target = page.parent / file if file else page
+        return target.exists() and (not anchor or anchor in anchors(target))
+
+    links = re.findall(r"\]\((?!http)([^)]+)\)", page.read_text())
+    assert [link for link in links if not leads_somewhere(link)] == []

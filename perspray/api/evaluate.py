@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
-from perspray.api.sources import Folder, Settings, Source, experiment_and_frame
+from perspray.api.sources import Folder, Settings, Source, as_folder, experiment_and_frame
 
 if TYPE_CHECKING:
     from perspray.model.model import Model
@@ -41,14 +39,5 @@ def evaluate(model: Folder | Model, source: Source, settings: Settings | None = 
     from perspray.report.evaluated import Evaluation
 
     notes: list[str] = []
-    model = model if isinstance(model, Model) else Model(Path(model))
-    if frame is None:
-        return Evaluation(scores_of(model, experiment, notes), notes)
-    from perspray.corpus.cells import from_frame
-
-    # Evaluation reads the labels from a path.
-    with TemporaryDirectory() as folder:
-        path = Path(folder) / "table.parquet"
-        from_frame(frame).to_parquet(path, index=False)
-        data = experiment.data.model_copy(update={"path": str(path)})
-        return Evaluation(scores_of(model, experiment.model_copy(update={"data": data}), notes), notes)
+    model = model if isinstance(model, Model) else Model(as_folder(model, "model"))
+    return Evaluation(scores_of(model, experiment, notes, frame), notes)

@@ -1,8 +1,6 @@
 """A model for `perspray predict`, or for a program of the user's."""
 
-from pathlib import Path
-
-from perspray.api.sources import Folder
+from perspray.api.sources import Folder, as_folder
 from perspray.model.model import Model
 
 
@@ -25,4 +23,4 @@ def load(path: Folder, threshold: float | None = None) -> Model:
         >>> model.predict(["Let us discuss the train today, you fool.", "Let us discuss the garden today."])
         ['rude', 'fine']
     """
-    return Model(Path(path), threshold=threshold)
+    return Model(as_folder(path, "path"), threshold=threshold)

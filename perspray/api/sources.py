@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from perspray.errors import InputError
@@ -22,8 +23,17 @@ type Source = str | os.PathLike[str] | pd.DataFrame | Dataset | DatasetDict
 type Settings = Mapping[str, Any]
 
 
+def as_folder(value: Folder, argument: str) -> Path:
+    """No shell has expanded a `~` here. `argument` is the name that an error gives the value."""
+    if not isinstance(value, str | os.PathLike):
+        raise InputError(f"`{argument}` should be the path of a folder, and is a {type(value).__name__}")
+    return Path(value).expanduser()
+
+
 def experiment_and_frame(source: Source, settings: Settings | None = None) -> tuple[Experiment, pd.DataFrame | None]:
     """The checked settings, and for data in memory the table that stands in for `data.path`."""
+    if not isinstance(settings, Mapping | None):
+        raise InputError(f'`settings` should be a dict, as in {{"seeds": 3}}, and is a {type(settings).__name__}')
     if isinstance(source, str | os.PathLike):
         return load_experiment(os.fspath(source), settings), None
     return resolve({}, settings), _as_frame(source)
@@ -41,7 +51,9 @@ def _as_frame(source: object) -> pd.DataFrame:
     import pandas as pd
 
     if isinstance(source, pd.DataFrame):
-        return source
+        # `pivot` and `set_index` leave items, texts or annotators in the index.
+        named = [level for level in source.index.names if level is not None and level not in source.columns]
+        return source.reset_index(named) if named else source
     import datasets
 
     if isinstance(source, datasets.Dataset):

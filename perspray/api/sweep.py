@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal, overload
 
 from perspray import pipeline
-from perspray.api.sources import Folder, Settings, Source, experiment_and_frame
+from perspray.api.sources import Folder, Settings, Source, as_folder, experiment_and_frame
 from perspray.errors import InputError
 
 if TYPE_CHECKING:
@@ -76,17 +76,18 @@ def sweep(
     """
     started = time.time()
     experiment, frame = experiment_and_frame(source, settings)
-    folder = Path(out or Path("runs") / experiment.name)
+    folder = as_folder(out, "out") if out else Path("runs") / experiment.name
     if cluster and frame is not None:
         raise InputError(
             'A cluster is sent files. Save the labels, as with to_parquet("labels.parquet"), and give that'
         )
-    if cluster and not Path(cluster).is_file():
+    cluster_file = Path(cluster).expanduser() if cluster else None
+    if cluster_file and not cluster_file.is_file():
         raise InputError(f"{cluster}: no such file. A cluster is named by the file that `ray up` was given")
     if dry_run:
         return pipeline.dry_run(experiment, folder, frame, started)
     try:
-        return pipeline.sweep(experiment, folder, frame, started, quiet, Path(cluster) if cluster else None)
+        return pipeline.sweep(experiment, folder, frame, started, quiet, cluster_file)
     except KeyboardInterrupt:
         kept = "The job goes on in the cluster" if cluster else f"Finished fine-tunes are kept in {folder}"
         print(f"Stopped. {kept}: the same command resumes.", file=sys.stderr)

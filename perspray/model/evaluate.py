@@ -27,19 +27,20 @@ _ALL = "all"
 _NEW = "new"
 
 
-def evaluate(model: Model, experiment: Experiment, notes: list[str]) -> pd.DataFrame:
+def evaluate(model: Model, experiment: Experiment, notes: list[str], frame: pd.DataFrame | None = None) -> pd.DataFrame:
     """The scores, with a row for each metric and a column for each split. An undefined score is NaN.
 
     Items that the model's run trained or validated on are never scored together with others.
+    `frame` stands in for `data.path`.
     """
     run = load_experiment(model.run / "experiment.yaml") if model.run else Experiment()
-    corpus = _read(model, experiment.data, run.data, notes)
-    known = _known_items(model.run, run.data, experiment.data) if model.run else None
+    corpus = _read(model, experiment.data, run.data, frame, notes)
+    known = _known_items(model.run, run.data, experiment.data, frame) if model.run else None
     if known is not None:
         corpus = _apart_from_training(corpus, known, notes)
     else:
         notes.append("The model's training items are not known here: any that the file holds make its scores too high.")
-    notes.append(f'Precision, recall and F1 are of the class "{corpus.classes.names[corpus.classes.positive]}".')
+    notes.append(f"Precision, recall and F1 are of the class {corpus.classes.described(corpus.classes.positive)}.")
 
     search = run.search.model_copy(update=experiment.search.model_dump(exclude_unset=True))
     goal, scores = Goal(search.metric, search.precision, search.recall), {}
@@ -55,11 +56,11 @@ def evaluate(model: Model, experiment: Experiment, notes: list[str]) -> pd.DataF
     return table[~table.index.str.startswith("annotator_")]
 
 
-def _read(model: Model, given: Data, run: Data, notes: list[str]) -> Corpus:
+def _read(model: Model, given: Data, run: Data, frame: pd.DataFrame | None, notes: list[str]) -> Corpus:
     """The file's items, in the splits that it names, or else all in one."""
     data, source = with_file_settings(given, run), source_name(given)
     # A survey's reader needs the traits, to know which columns are not items.
-    export = read_source(data.model_copy(update={"traits": data.traits or run.traits}))
+    export = read_source(data.model_copy(update={"traits": data.traits or run.traits}), frame=frame)
     data, table = with_table_settings(data, run, export), export.table
     if taken := inherited(data, given):
         notes.append(f"Taken from the run: {', '.join(taken)}.")
@@ -87,10 +88,10 @@ def _names_annotators(export: Export, data: Data, source: str) -> bool:
     return bool(annotator_columns(names, data, source))
 
 
-def _known_items(folder: Path, run: Data, given: Data) -> pd.DataFrame | None:
+def _known_items(folder: Path, run: Data, given: Data, frame: pd.DataFrame | None) -> pd.DataFrame | None:
     run = run.model_copy(update={"traits": {}, "traits_path": None})
     try:
-        return read_splits(folder, [run.model_copy(update={"path": given.path}), run])
+        return read_splits(folder, [run.model_copy(update={"path": given.path}), run], frame)
     except (OSError, ValueError, KeyError) as error:
         raise InputError(f"{folder} is damaged ({error}). Running its sweep again restores it") from None
 

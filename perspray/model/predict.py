@@ -62,5 +62,6 @@ def _predicted(model: Model, data: Data, annotator: str | None) -> Iterator[tupl
     if unknown:
         say(f"{UNKNOWN_ANNOTATORS}: {unknown.total():,}. Those annotators are {listed(unknown, 5)}.", stderr=True)
     if model.threshold is not None:
-        positive = model.classes[model.definition.positive]
-        say(f"The label is {positive} where p_{positive} is at least {model.threshold:.3f}.", stderr=True)
+        positive = model.definition.positive
+        label, column = model.definition.described(positive), f"p_{model.classes[positive]}"
+        say(f"The label is {label} where {column} is at least {model.threshold:.4g}.", stderr=True)

@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from perspray.console import figure
+from perspray.corpus.corpus import Classes
 from perspray.display import Block, Shown
 from perspray.errors import listed
 from perspray.report.evidence import grouping_in_words
@@ -45,7 +46,7 @@ class Inspection(Shown):
         blocks: list[Block] = [
             self._counts_in_words(),
             self.classes,
-            f'Precision, recall, F1 and the positive share are of "{self.facts["positive"]}".',
+            self._positive_class_in_words(),
         ]
         for name, rows in self.perspectives.groupby("grouping", sort=False):
             header = [name, *(key.replace("_", " ") for key in _OF_A_PERSPECTIVE)]
@@ -66,6 +67,11 @@ class Inspection(Shown):
             f"{facts['overlap']:.0%} of the pairs of annotators share five items or more.",
         ]
         return "\n".join(lines)
+
+    def _positive_class_in_words(self) -> str:
+        values = self.facts["class_values"]
+        classes = Classes(list(values), list(values.values()), list(values).index(self.facts["positive"]))
+        return f"Precision, recall, F1 and the positive share are of the class {classes.described(classes.positive)}."
 
     def _grouping_in_words(self, name: str) -> str:
         grouping, lines = self.facts["groupings"][name], []

@@ -92,9 +92,9 @@ class Progress:
         sizes = ", ".join(f"{len(corpus.rows(split)):,} {split}" for split in ("train", "validation", "test"))
         classes = corpus.classes
         self.line(f"{kind}: {sizes} items; {len(corpus.annotators):,} annotators.")
-        described = ", ".join(map(classes.described, range(len(classes))))
+        others = ", ".join(classes.described(index) for index in range(len(classes)) if index != classes.positive)
         self.line(
-            f'  The classes are {described}. Precision, recall and F1 are of "{classes.names[classes.positive]}".'
+            f"  Precision, recall and F1 are of the class {classes.described(classes.positive)}, against {others}."
         )
         for note in plan.notes + notes:
             self.line(f"  {note}")

@@ -26,10 +26,11 @@ def splits_table(corpus: Corpus) -> pd.DataFrame:
     return table[np.isin(corpus.splits, RUN_SPLITS)]
 
 
-def read_splits(run: Path, readings: list[Data]) -> pd.DataFrame | None:
+def read_splits(run: Path, readings: list[Data], frame: pd.DataFrame | None = None) -> pd.DataFrame | None:
     """The run's `splits_table`, or None if that cannot be known.
 
     Format 1 stored none. It is then made again from the first of `readings` that gives the run's held-out items.
+    `frame` is the table of a reading that has no path.
     """
     if (run / "splits.csv").exists():
         table, sizes = read_csv(run / "splits.csv", []), read_json(run / "details.json")["corpus"]["splits"]
@@ -40,7 +41,7 @@ def read_splits(run: Path, readings: list[Data]) -> pd.DataFrame | None:
     held_out = predicted[predicted["split"].isin(RUN_SPLITS)][["split", "item"]]
     for data in readings:
         try:
-            table = splits_table(load_corpus(data))
+            table = splits_table(load_corpus(data, None if data.path else frame))
         except InputError:
             continue
         found = table.merge(held_out)
