@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from perspray.api.sources import Folder, Settings, Source, experiment_and_frame
+from perspray.api.sources import Folder, Settings, Source, as_folder, experiment_and_frame
 from perspray.console import say
 from perspray.errors import InputError, listed
 from perspray.runs.publish import finish_publishing, publishing, refuse_if_in_the_way
@@ -28,7 +28,8 @@ def audit(
     Args:
         source: Any SOURCE of the command line, a DataFrame, a `datasets.Dataset`, or a run folder.
         out: Where to write the tables and `audit.html`. The default is `runs/<name>-audit`, or `<run>/audit`.
-        settings: Dotted keys and their values, as `--set` takes them. Only `name` and those of `data` have an effect.
+        settings: Dotted keys and their values, as `--set` takes them. Only `name`, `synthetic` and those of
+            `data` have an effect.
         data: The run's labels, if its folder does not keep them.
 
     Returns:
@@ -47,15 +48,16 @@ def audit(
         >>> found.folder.as_posix()
         'runs/labels-audit'
     """
+    out = None if out is None else as_folder(out, "out")
     if run := _run_folder(source):
         corpus, summary = _corpus_of_run(run, data, settings), read_json(run / "summary.json")
-        name, synthetic, folder = summary["name"], summary["synthetic"], Path(out or run / "audit")
+        name, synthetic, folder = summary["name"], summary["synthetic"], out or run / "audit"
     elif data is not None:
         raise InputError("--data gives the labels of a run, and the source is not a run folder. Leave --data out")
     else:
         experiment, frame = experiment_and_frame(source, settings)
         name, synthetic = experiment.name, experiment.is_synthetic
-        folder = Path(out or Path("runs") / f"{name}-audit")
+        folder = out or Path("runs") / f"{name}-audit"
         from perspray.corpus.load import load_corpus
 
         corpus = load_corpus(experiment.data, frame, for_training=False)
@@ -107,6 +109,6 @@ def _notes(corpus: Corpus, settings: Settings | None) -> list[str]:
     notes = list(corpus.notes)
     if note := slots_note(corpus):
         notes.append(note)
-    if unused := [key for key in settings or {} if key.partition(".")[0] not in ("name", "data")]:
+    if unused := [key for key in settings or {} if key.partition(".")[0] not in ("name", "synthetic", "data")]:
         notes.append(f"Settings that have no effect on an audit: {listed(unused)}.")
     return notes

@@ -10,9 +10,9 @@ from perspray.auditing import items as of_items
 from perspray.auditing.expectation import Expectation, crowd_from_text, expect
 from perspray.auditing.groups import Departure, departure, describe_groups, mine_groups, telling_items
 from perspray.auditing.marks import Marks, class_marks
-from perspray.auditing.reliability import measure_reliability
+from perspray.auditing.reliability import Reliability, measure_reliability
 from perspray.auditing.slips import find_slips
-from perspray.auditing.strictness import measure_strictness
+from perspray.auditing.strictness import Strictness, measure_strictness
 from perspray.auditing.traits import NO_EFFECT, trait_effects
 from perspray.corpus.corpus import Classes, Corpus
 from perspray.errors import InputError
@@ -32,7 +32,7 @@ class Reading:
 
 @dataclass(frozen=True)
 class AuditTables:
-    """docs/audit.md describes each table. Without `has_camps`, annotators differ in nothing but strictness."""
+    """docs/audit.md describes each table."""
 
     annotators: pd.DataFrame
     traits: pd.DataFrame
@@ -41,7 +41,6 @@ class AuditTables:
     telling_items: pd.DataFrame
     items: pd.DataFrame
     slips: pd.DataFrame
-    has_camps: bool
     has_texts: bool
     has_traits: bool
     classes: Classes
@@ -55,52 +54,60 @@ def audit_corpus(
     shared = marks.shared()
     if not len(shared.labels):
         raise InputError("No item has two labels, so annotators cannot be compared. Have some items labelled twice")
+    topics = reading.topics if reading else None
     strictness = measure_strictness(shared)
-    from_text = crowd_from_text(marks, strictness.shrunk, reading.topics if reading else None)
+    from_text = crowd_from_text(marks, strictness.shrunk, topics)
     if reading:
         predicted = reading.predicted @ class_marks(corpus.labels, corpus.classes)
         from_text = np.where(np.isnan(predicted), from_text, predicted)
-    expectation = expect(shared, strictness.shrunk, from_text, reading.topics if reading else None)
+    expectation = expect(shared, strictness.shrunk, from_text, topics)
     reliability = measure_reliability(shared, expectation)
     findings = words.findings(strictness, reliability, marks.deviation, has_texts=reading is not None)
     traits = trait_effects(corpus.traits, shared, strictness)
 
-    differ = expectation.has_camps or np.isin(findings, [words.STRICT, words.LENIENT]).any()
+    annotators_differ = expectation.has_camps or np.isin(findings, [words.STRICT, words.LENIENT]).any()
     if not mined:
-        mined = mine_groups(shared, corpus.classes) if differ else {}
-    # Groups that differ by chance alone would still have items on which they are far apart.
-    real = {
+        mined = mine_groups(shared, corpus.classes) if annotators_differ else {}
+    groups = describe_groups(marks, strictness, mined, findings)
+    # Groups that differ by chance or by carelessness would still have items on which they are far apart.
+    careful = groups["group"][groups["finding"] != words.CARELESS]
+    with_a_view = {name: mined[name] for name in careful} if annotators_differ else {}
+    by_traits = {
         f"{row.trait}: {row.value}": corpus.traits[row.trait][row.value]
         for row in traits[traits["finding"] != NO_EFFECT].itertuples()
     }
     corrected = marks.values - strictness.shrunk[marks.labels.annotator]
-    departures = {name: departure(marks, corrected, who) for name, who in (real | (mined if differ else {})).items()}
-    of_views = departures if expectation.has_camps else {}
+    departures = {name: departure(marks, corrected, who) for name, who in (by_traits | with_a_view).items()}
 
-    annotators = {
+    members = [(name, each) for name, who in mined.items() for each in corpus.annotators[who]]
+    return AuditTables(
+        annotators=_annotators(corpus, marks, strictness, reliability, findings),
+        traits=traits,
+        groups=groups,
+        members=pd.DataFrame(members, columns=["group", "annotator"]),
+        telling_items=telling_items(corpus, marks, with_a_view),
+        items=_items(corpus, marks, from_text, departures, expectation.has_camps),
+        slips=_slips(corpus, shared, expectation, findings),
+        has_texts=reading is not None,
+        has_traits=bool(corpus.traits),
+        classes=corpus.classes,
+    )
+
+
+def _annotators(
+    corpus: Corpus, marks: Marks, strictness: Strictness, reliability: Reliability, findings: np.ndarray
+) -> pd.DataFrame:
+    table = {
         "annotator": corpus.annotators,
         "labels": marks.counts,
         "strictness": strictness.value,
         "strictness_low": strictness.low,
         "strictness_high": strictness.high,
-        "agreement": _agreement(shared),
+        "agreement": _agreement(marks.shared()),
         "reliability": reliability.value,
         "finding": findings,
     }
-    members = [(name, each) for name, who in mined.items() for each in corpus.annotators[who]]
-    return AuditTables(
-        pd.DataFrame(annotators),
-        traits,
-        describe_groups(marks, strictness, mined),
-        pd.DataFrame(members, columns=["group", "annotator"]),
-        telling_items(corpus, marks, mined if differ else {}),
-        _items(corpus, marks, from_text, departures, of_views),
-        _slips(corpus, shared, expectation, findings),
-        expectation.has_camps,
-        reading is not None,
-        bool(corpus.traits),
-        corpus.classes,
-    )
+    return pd.DataFrame(table)
 
 
 def _agreement(shared: Marks) -> np.ndarray:
@@ -109,14 +116,11 @@ def _agreement(shared: Marks) -> np.ndarray:
 
 
 def _items(
-    corpus: Corpus,
-    marks: Marks,
-    from_text: np.ndarray,
-    departures: dict[str, Departure],
-    of_views: dict[str, Departure],
+    corpus: Corpus, marks: Marks, from_text: np.ndarray, departures: dict[str, Departure], has_camps: bool
 ) -> pd.DataFrame:
+    """Without `has_camps`, annotators differ in nothing but strictness, and so no item is disputed."""
     votes = corpus.votes()
-    gap, group, weight = of_items.disputes(of_views, marks.items, corpus.classes.ordinal)
+    gap, group, weight = of_items.disputes(departures if has_camps else {}, marks.items, corpus.classes.ordinal)
     distinct, kind = np.unique(votes, axis=0, return_inverse=True)
     table = {
         "item": corpus.items,

@@ -38,8 +38,12 @@ def findings(strictness: Strictness, reliability: Reliability, deviation: float,
     return np.select(list(in_order.values()), list(in_order), TOO_FEW).astype(object)
 
 
-def finding_of_a_group(strictness: float, deviation: float) -> str:
-    """A group's mean is less noisy than one annotator's, so half the gap is notable."""
+def finding_of_a_group(strictness: float, deviation: float, of_members: list[str]) -> str:
+    """What most of its members are, if that is more than strict or lenient."""
+    for finding in CARELESS, UNEXPLAINED, OWN_VIEW:
+        if 2 * of_members.count(finding) > len(of_members):
+            return finding
+    # A group's mean is less noisy than one annotator's, so half the gap is notable.
     if abs(strictness) < _NOTABLE_GAP * deviation / 2:
         return TYPICAL
     return STRICT if strictness > 0 else LENIENT

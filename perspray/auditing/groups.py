@@ -55,12 +55,18 @@ def mine_groups(marks: Marks, classes: Classes) -> dict[str, np.ndarray]:
     return {f"group {place}": annotators[best == group] for place, group in enumerate(by_size, 1)}
 
 
-def describe_groups(marks: Marks, strictness: Strictness, groups: dict[str, np.ndarray]) -> pd.DataFrame:
-    """The shrunk strictness is used, since a group that was mined for its extremes has luck in its plain mean."""
+def describe_groups(
+    marks: Marks, strictness: Strictness, groups: dict[str, np.ndarray], findings: np.ndarray | None = None
+) -> pd.DataFrame:
+    """`findings` [annotators] are those of an audit.
+
+    The shrunk strictness is used, since a group that was mined for its extremes has luck in its plain mean.
+    """
     rows = []
     for name, who in groups.items():
         mean = float(strictness.shrunk[who, 0].mean())
-        rows.append((name, len(who), mean, finding_of_a_group(mean, marks.deviation)))
+        of_members = [] if findings is None else findings[who].tolist()
+        rows.append((name, len(who), mean, finding_of_a_group(mean, marks.deviation, of_members)))
     return pd.DataFrame(rows, columns=["group", "annotators", "strictness", "finding"])
 
 

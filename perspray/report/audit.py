@@ -67,6 +67,8 @@ def write_audit(audit: Audit, folder: Path) -> None:
 
 def _page(audit: Audit) -> str:
     disputed = audit.items.dropna(subset="dispute").sort_values("dispute_weight", ascending=False, kind="stable")
+    groups = audit.groups.to_dict("records")
+    titles = {group["group"]: f"{group['group']} ({audit_words.kind_of_group(group)})" for group in groups}
     return template(PAGE).render(
         audit=audit,
         script=SCRIPT,
@@ -74,13 +76,13 @@ def _page(audit: Audit) -> str:
         style=STYLE,
         annotators=annotators_section(audit),
         traits=audit.traits.to_dict("records"),
-        of_groups=audit_words.of_groups(audit.groups.to_dict("records"), []),
+        of_groups=audit_words.of_groups(groups, []),
         members={group: rows["annotator"] for group, rows in audit.members.groupby("group")},
         telling=audit.telling_items.to_dict("records"),
         of_items=audit_words.of_items(audit),
-        disputed=_first_rows(disputed),
+        disputed=_first_rows(disputed.replace({"disputed_by": titles})),
         slips=_first_rows(audit.slips),
-        next=_first_rows(audit.items),
+        next=_first_rows(audit.items.replace({"ask": titles})),
     )
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from perspray.auditing import findings
 from perspray.auditing.audit import AuditTables
+from perspray.auditing.reliability import FEWEST_LABELS
 from perspray.auditing.traits import IN_VIEWS, NO_EFFECT
 from perspray.console import counted
 from perspray.corpus.corpus import Classes
@@ -20,6 +21,16 @@ _WHAT_A_FINDING_MEANS = {
     findings.UNEXPLAINED: "Their labels do not follow the other annotators.",
     findings.OWN_VIEW: "They depart from the others, and do so consistently.",
 }
+_KINDS_OF_GROUPS = {
+    findings.TYPICAL: "neither strict nor lenient",
+    findings.OWN_VIEW: "a camp with its own view",
+    findings.CARELESS: "mostly careless",
+    findings.UNEXPLAINED: "careless, or a camp with its own view",
+}
+_TOO_FEW = (
+    f"A finding takes at least {FEWEST_LABELS} labels on items that others labelled too, "
+    "and many more from somebody who follows the others only loosely."
+)
 LABELS_ALONE = (
     "This audit used the labels alone, which cannot tell the careless from a minority. "
     "Before you drop anybody, run perspray sweep and audit the run folder, which also uses the texts."
@@ -34,6 +45,8 @@ def of_annotators(tables: AuditTables) -> list[str]:
     for finding, meaning in _WHAT_A_FINDING_MEANS.items():
         if found[finding]:
             sentences.append(f"{finding.capitalize()}: {listed(found[finding], _MOST_NAMES)}. {meaning}")
+    if found[findings.TOO_FEW]:
+        sentences.append(_TOO_FEW)
     return sentences if tables.has_texts else [*sentences, LABELS_ALONE]
 
 
@@ -69,19 +82,24 @@ def _of_a_trait(rows: list[dict[str, Any]]) -> str:
 
 
 def of_groups(groups: list[dict[str, Any]], telling: list[dict[str, Any]]) -> list[str]:
-    """A sentence or two for each row of the table of groups. No telling item is quoted twice."""
+    """A line for each row of the table of groups, with its telling items. No item is quoted twice."""
     sentences, quoted = [], set()
     for group in groups:
-        kind = "neither strict nor lenient" if group["finding"] == findings.TYPICAL else group["finding"]
         own = [row for row in telling if row["group"] == group["group"] and row["item"] not in quoted][:_QUOTED_ITEMS]
         quoted |= {row["item"] for row in own}
-        items = ", and on ".join(
-            f'"{shortened(row["text"] or row["item"])}" (its votes {row["their_votes"]}; theirs {row["others_votes"]})'
+        size, strictness = counted(group["annotators"], "annotator"), signed(group["strictness"])
+        examples = "".join(
+            f' On "{shortened(row["text"] or row["item"])}" it votes {row["their_votes"]}, '
+            f"and the others {row['others_votes']}."
             for row in own
         )
-        parting = f" It parts from the others on {items}." if items else ""
-        sentences.append(f"{group['group']} is {kind} ({signed(group['strictness'])}).{parting}")
+        sentences.append(f"{group['group']} is {kind_of_group(group)} ({size}, strictness {strictness}).{examples}")
     return sentences
+
+
+def kind_of_group(group: dict[str, Any]) -> str:
+    """A few words for a row of the table of groups."""
+    return _KINDS_OF_GROUPS.get(group["finding"], str(group["finding"]))
 
 
 def of_items(tables: AuditTables) -> dict[str, str]:

@@ -1,5 +1,6 @@
 """The audit of a finished run, which knows the texts as well as the labels."""
 
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,8 +15,8 @@ from perspray.auditing.topics import topics_of
 from perspray.corpus.corpus import Corpus
 from perspray.errors import InputError
 from perspray.model.fine_tune import TOKENIZER, TRUNK
-from perspray.runs.record import read_json
-from perspray.runs.sheets import ends_within_a_row, read_csv
+from perspray.runs.predictions import read_predictions
+from perspray.runs.record import PREDICTIONS, read_json
 from perspray.settings import MINED, OWN_SPLITS
 from perspray.training.tokens import tokenize
 
@@ -72,26 +73,26 @@ def _embedded(model: Path, corpus: Corpus) -> np.ndarray | None:
 
 def _predicted(run: Path, corpus: Corpus) -> np.ndarray:
     """[items, classes], with NaN for the items that the model trained on."""
-    path, columns = run / "predictions.csv", [f"p_{name}" for name in corpus.classes.names]
-    try:
-        if not ends_within_a_row(path):
-            table = read_csv(path, columns)
-            return table[table["split"].isin(OWN_SPLITS)].set_index("item")[columns].reindex(corpus.items).to_numpy()
-    except (OSError, ValueError, KeyError):
-        pass
-    raise _damaged(path)
+    predicted = np.full((len(corpus.items), len(corpus.classes)), np.nan)
+    by_split = read_predictions(run / PREDICTIONS, corpus, ("validation", "test"))
+    # Labels that were given with --data may bring items that the run never saw.
+    with suppress(InputError):
+        by_split |= read_predictions(run / PREDICTIONS, corpus, ("unlabelled",))
+    for split, predictions in by_split.items():
+        predicted[corpus.rows(split)] = predictions.probabilities
+    return predicted
 
 
 def _mined_groups(run: Path, corpus: Corpus) -> dict[str, np.ndarray]:
-    """The run's own, under the names that its report and its model give them."""
+    """The run's own, under the names that its report and its model give them. The same people are listed once."""
     groupings = read_json(run / "details.json").get("corpus", {}).get("groups", {})
     everyone = pd.Index(corpus.annotators)
-    return {
-        name: np.flatnonzero(everyone.isin(members))
-        for grouping in MINED
-        for name, members in groupings.get(grouping, {}).items()
-        if everyone.isin(members).any()
-    }
+    names: dict[tuple[int, ...], str] = {}
+    for grouping in MINED:
+        for name, members in groupings.get(grouping, {}).items():
+            if who := tuple(np.flatnonzero(everyone.isin(members))):
+                names.setdefault(who, name)
+    return {name: np.array(who) for who, name in names.items()}
 
 
 def _damaged(path: Path) -> InputError:
