@@ -42,7 +42,7 @@ class AuditTables:
     items: pd.DataFrame
     slips: pd.DataFrame
     has_texts: bool
-    has_traits: bool
+    trait_names: list[str]
     classes: Classes
 
 
@@ -89,7 +89,7 @@ def audit_corpus(
         items=_items(corpus, marks, from_text, departures, expectation.has_camps),
         slips=_slips(corpus, shared, expectation, findings),
         has_texts=reading is not None,
-        has_traits=bool(corpus.traits),
+        trait_names=list(corpus.traits),
         classes=corpus.classes,
     )
 

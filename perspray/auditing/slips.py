@@ -39,14 +39,15 @@ def find_slips(marks: Marks, expectation: Expectation, ordinal: bool) -> tuple[n
 def _chances(marks: Marks, expectation: Expectation) -> tuple[np.ndarray, np.ndarray]:
     """[labels], twice: the chance that this annotator gives this label to this item, and to any item."""
     from sklearn.linear_model import LogisticRegression
-    from sklearn.preprocessing import scale
+    from sklearn.preprocessing import StandardScaler
 
     sums = marks.by_annotator(marks.values) + _LABELS_OF_THE_PRIOR * marks.values.mean(0)
     usual = (sums / (marks.counts[:, None] + _LABELS_OF_THE_PRIOR))[marks.labels.annotator]
     here, sample = usual.copy(), np.random.default_rng(0).permutation(len(usual))[:_LABELS_FOR_A_FIT]
     for column, values in enumerate(marks.values.T):
         if np.ptp(values[sample]):
-            features = scale(np.stack([logit(usual[:, column]), expectation.personal[:, column]], 1))
+            features = np.stack([logit(usual[:, column]), expectation.personal[:, column]], 1)
+            features = StandardScaler().fit_transform(features)
             fitted = LogisticRegression().fit(features[sample], values[sample])
             here[:, column] = fitted.predict_proba(features)[:, 1]
     of_this_item, of_any_item = (np.where(marks.values, each, 1 - each).min(1) for each in (here, usual))

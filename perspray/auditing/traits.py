@@ -19,6 +19,8 @@ IN_BOTH = "differs in strictness and views"
 NO_EFFECT = "no effect beyond noise"
 SIGNIFICANT = 0.05
 _DIRECTIONS = 3
+# Of the labels of one value, so many must be on items that another value labelled too.
+_FEWEST_MEETINGS = 10
 # Most of what traits do is strictness, so its test gets most of the 5%.
 _SHARE_FOR_STRICTNESS = 0.8
 
@@ -34,7 +36,10 @@ def trait_effects(traits: dict[str, dict[str, np.ndarray]], marks: Marks, strict
     corrected = marks.values - strictness.shrunk[marks.labels.annotator]
     departures = marks.less_own_mean(corrected - marks.of_colleagues(corrected) / marks.colleagues[:, None])
     views = top_directions(marks.labels, marks.annotators, departures, _DIRECTIONS)[1]
-    tables = [_one_trait(values, strictness, views).assign(trait=trait) for trait, values in traits.items()]
+    tables = [
+        _one_trait(_comparable(values, marks), strictness, views).assign(trait=trait)
+        for trait, values in traits.items()
+    ]
     if not (tables := [table for table in tables if len(table)]):
         return pd.DataFrame(columns=COLUMNS)
 
@@ -51,18 +56,36 @@ def trait_effects(traits: dict[str, dict[str, np.ndarray]], marks: Marks, strict
     return pd.concat([tables[index] for index in rising], ignore_index=True)[COLUMNS]
 
 
+def _comparable(values: dict[str, np.ndarray], marks: Marks) -> dict[str, np.ndarray]:
+    """The values whose effect can be measured and shown, each with its annotators who share items.
+
+    Annotators who meet only their own kind, as in the queue of one language, average 0 however strict they all are.
+    The effect of a value that one or two people hold would show which of the annotators they are.
+    """
+    who, value_of = marks.labels.annotator, np.full(marks.annotators, len(values))
+    for index, annotators in enumerate(values.values()):
+        value_of[annotators] = index
+    _, kind, sizes = np.unique(
+        marks.labels.item * (len(values) + 1) + value_of[who], return_inverse=True, return_counts=True
+    )
+    has_value = (value_of[who] < len(values)).astype(float)
+    meets_another_value = marks.of_colleagues(has_value) > sizes[kind] - 1
+    meetings = np.bincount(value_of[who], meets_another_value, len(values))
+    sharing = {value: annotators[marks.counts[annotators] > 0] for value, annotators in values.items()}
+    return {
+        value: annotators
+        for index, (value, annotators) in enumerate(sharing.items())
+        if len(annotators) >= SMALLEST_GROUP and meetings[index] >= _FEWEST_MEETINGS
+    }
+
+
 def _one_trait(values: dict[str, np.ndarray], strictness: Strictness, views: np.ndarray) -> pd.DataFrame:
     """A weighted analysis of variance on strictness, and Pillai's test on the `views` [annotators, directions]."""
-    has_value, is_measured = np.full(len(views), -1), ~np.isnan(strictness.value)
-    for index, annotators in enumerate(values.values()):
-        # The effect of a value that one or two people hold would show which of the annotators they are.
-        if is_measured[annotators].sum() >= SMALLEST_GROUP:
-            has_value[annotators] = index
-    tested = (has_value >= 0) & is_measured
-    present, group, sizes = np.unique(has_value[tested], return_inverse=True, return_counts=True)
-    between, within = len(present) - 1, len(group) - len(present)
-    if between < 1:
+    if len(values) < 2:
         return pd.DataFrame()
+    tested, sizes = np.concatenate(list(values.values())), [len(annotators) for annotators in values.values()]
+    group = np.repeat(np.arange(len(values)), sizes)
+    between, within = len(values) - 1, len(group) - len(values)
 
     weights = 1 / (strictness.error[tested] ** 2 + strictness.spread)
     effects, explained, total = _split_variance(strictness.value[tested], group, weights)
@@ -72,7 +95,7 @@ def _one_trait(values: dict[str, np.ndarray], strictness: Strictness, views: np.
     pillai = (len(group) - 1) * sum(part / whole for part, whole in of_views if whole > 1e-12)
     return pd.DataFrame(
         {
-            "value": np.array(list(values), object)[present],
+            "value": list(values),
             "annotators": sizes,
             "effect": effects,
             "effect_low": effects - margins,

@@ -55,7 +55,7 @@ class Audit(AuditTables, Shown):
 
     @property
     def trait_sentences(self) -> list[str]:
-        return audit_words.of_traits(self.traits.to_dict("records")) if self.has_traits else []
+        return audit_words.of_traits(self.traits.to_dict("records"), self.trait_names)
 
 
 def write_audit(audit: Audit, folder: Path) -> None:

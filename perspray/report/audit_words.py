@@ -14,6 +14,7 @@ from perspray.errors import listed
 from perspray.perspectives.anonymity import SMALLEST_GROUP
 
 _MOST_NAMES = 8
+_LOW_RELIABILITY = 0.15
 _QUOTED_ITEMS = 2
 _QUOTED_CHARACTERS = 100
 _WHAT_A_FINDING_MEANS = {
@@ -45,23 +46,29 @@ def of_annotators(tables: AuditTables) -> list[str]:
     for finding, meaning in _WHAT_A_FINDING_MEANS.items():
         if found[finding]:
             sentences.append(f"{finding.capitalize()}: {listed(found[finding], _MOST_NAMES)}. {meaning}")
+    if (middle := rows["reliability"].median()) < _LOW_RELIABILITY:
+        sentences.append(
+            f"The median reliability is only {middle:z.2f}: these annotators hardly follow one another. "
+            "Look at the task and its guidelines before you judge any of them."
+        )
     if found[findings.TOO_FEW]:
         sentences.append(_TOO_FEW)
     return sentences if tables.has_texts else [*sentences, LABELS_ALONE]
 
 
-def of_traits(effects: list[dict[str, Any]]) -> list[str]:
+def of_traits(effects: list[dict[str, Any]], traits: list[str]) -> list[str]:
     """`effects` are the rows of the table of traits. Each trait with an effect gets a sentence, and the rest one."""
-    if not effects:
-        return [
-            f"No trait can be tested. That takes two values, each with {SMALLEST_GROUP} annotators who share items."
-        ]
     by_trait = {trait: list(rows) for trait, rows in groupby(effects, itemgetter("trait"))}
     sentences = [_of_a_trait(rows) for rows in by_trait.values() if rows[0]["finding"] != NO_EFFECT]
     if others := [trait for trait, rows in by_trait.items() if rows[0]["finding"] == NO_EFFECT]:
         sentences.append(f"No effect beyond noise was found for {listed(others)}.")
     if len(by_trait) > 1:
         sentences.append("Each trait was tested on its own, allowing for the number of traits.")
+    if untested := [trait for trait in traits if trait not in by_trait]:
+        sentences.append(
+            f"{listed(untested)} cannot be tested. That takes two values, each held by {SMALLEST_GROUP} annotators, "
+            "who label some of the same items."
+        )
     return sentences
 
 

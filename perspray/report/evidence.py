@@ -26,8 +26,8 @@ def grouping_in_words(facts: dict[str, Any], name: str) -> list[str]:
 def _of_traits(facts: dict[str, Any], members: list[str]) -> list[str]:
     if "trait_effects" not in facts:
         return ["perspray audit tests each of these traits."]
-    traits = {row["trait"] for row in facts["trait_effects"] if f"{row['trait']}: {row['value']}" in members}
-    return audit_words.of_traits([row for row in facts["trait_effects"] if row["trait"] in traits])
+    traits = [name for name, values in facts["traits"].items() if any(f"{name}: {each}" in members for each in values)]
+    return audit_words.of_traits([row for row in facts["trait_effects"] if row["trait"] in traits], traits)
 
 
 def _agreement_within(evidence: dict[str, Any]) -> str:

@@ -68,6 +68,7 @@ def inspect_corpus(
                 each.name: {p.name: _who(corpus, p) for p in each.cuts()[shown[each.name]]} for each in groupings
             },
             "groupings": {each.name: _grouping(corpus, each, shown[each.name]) for each in groupings},
+            "traits": {trait: list(values) for trait, values in corpus.traits.items()},
             "trait_effects": trait_effects(corpus.traits, marks, strictness).to_dict("records"),
             "mined": {name: _described(annotated, marks, strictness, groups) for name, groups in mined.items()},
             "notes": list(dict.fromkeys(notes)),
