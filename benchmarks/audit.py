@@ -1,11 +1,13 @@
 """The audit against what is known to be true, beside crowd-kit and cleanlab, and its speed.
 
 python -m benchmarks.audit careless DATA    who is least reliable; needs `pip install crowd-kit cleanlab`
+python -m benchmarks.audit runs FOLDER      the same on the synthetic crowd, by sweeping it into FOLDER
 python -m benchmarks.audit chance           how often a trait with no effect is significant; the intervals' coverage
 python -m benchmarks.audit buying DATA      the order in which to buy labels, against two simpler ones
+python -m benchmarks.audit slips DATA       how many of the labels that were changed at random are listed as slips
 python -m benchmarks.audit speed            the command at the size of MHS and ten times that, and the page
 
-DATA is a folder with epic/, multipico/, hs-brexit/, convabuse/ and csc/.
+DATA is a folder with epic/, multipico/, hs-brexit/, convabuse/ and csc/. Names after it restrict `careless`.
 """
 
 import sys
@@ -20,9 +22,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarks.crowds import with_a_minority, with_known_strictness
+import perspray
+from benchmarks.crowds import as_table, with_a_minority, with_known_strictness
 from benchmarks.measure import measured
-from benchmarks.scale import crowd
+from benchmarks.scale import crowd, short_sweep
 from perspray.auditing.audit import Reading, audit_corpus
 from perspray.auditing.expectation import crowd_from_text
 from perspray.auditing.items import worth_of_a_label
@@ -34,7 +37,9 @@ from perspray.corpus.corpus import Corpus
 from perspray.corpus.load import load_corpus
 from perspray.experiment import load_experiment
 
-SEEDS = range(5)
+# The audit's constants were chosen on other seeds.
+SEEDS = range(1000, 1005)
+SEEDS_OF_CHANCE = range(1000, 1400)
 SETTINGS = {"convabuse": {"data.positive": ["-1", "-2", "-3"]}}
 
 
@@ -48,6 +53,11 @@ def topics(corpus: Corpus) -> np.ndarray:
     return topics_of([f"{text} {pair}" for text, pair in zip(corpus.texts, corpus.pairs, strict=True)])
 
 
+def readings(corpus: Corpus, about: np.ndarray) -> list[tuple[str, Reading | None]]:
+    unknown = np.full((len(corpus.items), len(corpus.classes)), np.nan)
+    return [("perspray, with texts", Reading(about, unknown)), ("perspray, labels alone", None)]
+
+
 def rankings(corpus: Corpus, about: np.ndarray) -> Iterator[tuple[str, np.ndarray, np.ndarray | None]]:
     """Each method's name, its score for each annotator, and whom it calls careless."""
     from cleanlab.multiannotator import get_label_quality_multiannotator
@@ -55,8 +65,7 @@ def rankings(corpus: Corpus, about: np.ndarray) -> Iterator[tuple[str, np.ndarra
     from sklearn.linear_model import LogisticRegression
     from sklearn.model_selection import cross_val_predict
 
-    unknown = np.full((len(corpus.items), len(corpus.classes)), np.nan)
-    for name, reading in ("perspray, with texts", Reading(about, unknown)), ("perspray, labels alone", None):
+    for name, reading in readings(corpus, about):
         table = audit_corpus(corpus, reading).annotators
         yield name, table["reliability"].fillna(1).to_numpy(), table["finding"].str.startswith("careless").to_numpy()
 
@@ -83,9 +92,17 @@ def with_random_annotators(corpus: Corpus, seed: int) -> tuple[Corpus, np.ndarra
     return replace(corpus, labels=planted), np.where(np.isin(range(len(corpus.annotators)), chosen), "careless", "real")
 
 
-def careless(data: Path) -> None:
+def real_groups(corpus: Corpus) -> None:
+    for title, reading in readings(corpus, topics(corpus)):
+        print(f"hs-brexit, {title}: {audit_corpus(corpus, reading).annotators['finding'].tolist()}")
+
+
+def careless(data: Path, names: list[str]) -> None:
     warnings.simplefilter("ignore")
-    for name in "synthetic", "epic", "multipico":
+    for name in names:
+        if name == "hs-brexit":
+            real_groups(real(data, name))
+            continue
         whole = None if name == "synthetic" else real(data, name)
         about = None if whole is None else topics(whole)
         lowest: dict[str, list[int]] = {}
@@ -101,6 +118,19 @@ def careless(data: Path) -> None:
             print(f"  {method}: {counts}, mean {np.mean(counts):.1f}; {dict(called[method])}", flush=True)
 
 
+def runs(folder: Path) -> None:
+    """The synthetic crowd once more, through the two commands that a user runs."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for seed in SEEDS:
+        corpus, kinds = with_a_minority(seed)
+        as_table(corpus).to_csv(file := folder / f"synthetic-{seed}.csv", index=False)
+        short_sweep(file, folder / str(seed), "training.frozen_layers=1", "synthetic=true")
+        table = perspray.audit(folder / str(seed)).annotators
+        table["kind"] = table["annotator"].map(dict(zip(corpus.annotators, kinds, strict=True)))
+        lowest = (table.nsmallest(15, "reliability")["kind"] == "careless").sum()
+        print(f"seed {seed}: {lowest} of the 15 lowest; {table.value_counts(['kind', 'finding']).to_dict()}", flush=True)
+
+
 def chance() -> None:
     designs = {
         "6 annotators who label all of 300 items": (300, 6, 6),
@@ -110,7 +140,7 @@ def chance() -> None:
     }
     for title, design in designs.items():
         significant, covered = [], []
-        for seed in range(400):
+        for seed in SEEDS_OF_CHANCE:
             corpus, truth = with_known_strictness(seed, *design)
             strictness = measure_strictness(marks := Marks.of(corpus))
             covered += ((strictness.low <= truth) & (truth <= strictness.high))[marks.counts > 0].tolist()
@@ -154,6 +184,24 @@ def buying(data: Path) -> None:
             print(f"{name}, {order}: share of the error left: {shown}", flush=True)
 
 
+def slips(data: Path) -> None:
+    for name in "hs-brexit", "epic", "convabuse", "csc":
+        whole, rows = real(data, name), []
+        labels, classes = whole.labels, len(whole.classes)
+        for seed in SEEDS:
+            random = np.random.default_rng(seed)
+            is_changed = random.random(len(labels)) < 0.01
+            values = (labels.value + is_changed * random.integers(1, classes, len(labels))) % classes
+            corpus, changed = replace(whole, labels=replace(labels, value=values)), labels[is_changed]
+            planted = set(zip(corpus.items[changed.item], corpus.annotators[changed.annotator], strict=True))
+            listed, marks = audit_corpus(corpus).slips, Marks.of(corpus)
+            hits = np.array([each in planted for each in zip(listed["item"], listed["annotator"], strict=True)])
+            is_alone = (marks.agreeing == 0) & (marks.colleagues > 1)
+            rows.append((len(changed), len(hits), hits.sum(), is_alone.sum(), is_changed[is_alone].sum()))
+        line = "{}: {:.0f} changed. {:.0f} listed, of which {:.0f} changed. {:.0f} lone labels, of which {:.0f} changed"
+        print(line.format(name, *np.mean(rows, 0)), flush=True)
+
+
 def speed() -> None:
     from playwright.sync_api import sync_playwright
 
@@ -175,10 +223,14 @@ def speed() -> None:
 
 if __name__ == "__main__":
     match sys.argv[1:]:
-        case ["careless", data]:
-            careless(Path(data))
+        case ["careless", data, *names]:
+            careless(Path(data), names or ["synthetic", "epic", "multipico", "hs-brexit"])
+        case ["runs", folder]:
+            runs(Path(folder))
         case ["buying", data]:
             buying(Path(data))
+        case ["slips", data]:
+            slips(Path(data))
         case ["chance"]:
             chance()
         case ["speed"]:

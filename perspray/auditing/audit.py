@@ -13,7 +13,7 @@ from perspray.auditing.marks import Marks, class_marks
 from perspray.auditing.reliability import Reliability, measure_reliability
 from perspray.auditing.slips import find_slips
 from perspray.auditing.strictness import Strictness, measure_strictness
-from perspray.auditing.traits import NO_EFFECT, trait_effects
+from perspray.auditing.traits import IN_BOTH, IN_VIEWS, NO_EFFECT, trait_effects
 from perspray.corpus.corpus import Classes, Corpus
 from perspray.errors import InputError
 
@@ -72,12 +72,11 @@ def audit_corpus(
     # Groups that differ by chance or by carelessness would still have items on which they are far apart.
     careful = groups["group"][groups["finding"] != words.CARELESS]
     with_a_view = {name: mined[name] for name in careful} if annotators_differ else {}
-    by_traits = {
-        f"{row.trait}: {row.value}": corpus.traits[row.trait][row.value]
-        for row in traits[traits["finding"] != NO_EFFECT].itertuples()
-    }
+    by_traits = _holders(corpus, traits[traits["finding"] != NO_EFFECT])
     corrected = marks.values - strictness.shrunk[marks.labels.annotator]
     departures = {name: departure(marks, corrected, who) for name, who in (by_traits | with_a_view).items()}
+    by_views = _holders(corpus, traits[traits["finding"].isin([IN_VIEWS, IN_BOTH])])
+    of_camps = departures if expectation.has_camps else {name: departures[name] for name in by_views}
 
     members = [(name, each) for name, who in mined.items() for each in corpus.annotators[who]]
     return AuditTables(
@@ -86,12 +85,17 @@ def audit_corpus(
         groups=groups,
         members=pd.DataFrame(members, columns=["group", "annotator"]),
         telling_items=telling_items(corpus, marks, with_a_view),
-        items=_items(corpus, marks, from_text, departures, expectation.has_camps),
+        items=_items(corpus, marks, from_text, departures, of_camps),
         slips=_slips(corpus, shared, expectation, findings),
         has_texts=reading is not None,
         trait_names=list(corpus.traits),
         classes=corpus.classes,
     )
+
+
+def _holders(corpus: Corpus, effects: pd.DataFrame) -> dict[str, np.ndarray]:
+    """The annotators of each row of a table of traits."""
+    return {f"{row.trait}: {row.value}": corpus.traits[row.trait][row.value] for row in effects.itertuples()}
 
 
 def _annotators(
@@ -116,11 +120,15 @@ def _agreement(shared: Marks) -> np.ndarray:
 
 
 def _items(
-    corpus: Corpus, marks: Marks, from_text: np.ndarray, departures: dict[str, Departure], has_camps: bool
+    corpus: Corpus,
+    marks: Marks,
+    from_text: np.ndarray,
+    departures: dict[str, Departure],
+    of_camps: dict[str, Departure],
 ) -> pd.DataFrame:
-    """Without `has_camps`, annotators differ in nothing but strictness, and so no item is disputed."""
+    """Any group in `departures` may be asked for a label. Those `of_camps` differ in more than strictness."""
     votes = corpus.votes()
-    gap, group, weight = of_items.disputes(departures if has_camps else {}, marks.items, corpus.classes.ordinal)
+    gap, group, weight = of_items.disputes(of_camps, marks.items, corpus.classes.ordinal)
     distinct, kind = np.unique(votes, axis=0, return_inverse=True)
     table = {
         "item": corpus.items,

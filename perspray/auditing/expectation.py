@@ -15,6 +15,8 @@ _PEER_DIRECTIONS = 3
 _TEXT_DIRECTIONS = 6
 # A standard score. It is this high since the labels of one item are not independent.
 _SCORE_OF_CAMPS = 4
+# With enough labels any pattern is significant. Camps must also explain this share of the disagreement.
+_SHARE_OF_CAMPS = 0.01
 
 
 @dataclass(frozen=True)
@@ -22,7 +24,7 @@ class Expectation:
     """Both are [labels, columns], and centred for each annotator, so that their own rate is no part of them.
 
     `common` is what anybody would be expected to mark. `personal` adds what is known of this annotator's views.
-    With `has_camps`, it does so by more than chance: annotators differ in more than strictness.
+    With `has_camps`, annotators who side with each other on some items do so on others too, beyond their strictness.
     """
 
     common: np.ndarray
@@ -40,12 +42,13 @@ def expect(marks: Marks, strictness: np.ndarray, from_text: np.ndarray, topics: 
     common = _blend(marks, own, [colleagues] if topics is None else [colleagues, prior])
 
     surprise = own - common
-    personal = [_from_like_minds(marks, corrected, surprise)]
+    like_minds = _from_like_minds(marks, corrected, surprise)
+    gained = _blend(marks, surprise, [like_minds])
+    enough = max(_SCORE_OF_CAMPS**2 * np.mean(surprise**2), _SHARE_OF_CAMPS * (surprise**2).sum())
+    has_camps = bool((gained**2).sum() > enough)
     if topics is not None:
-        personal.append(_from_topics(marks, surprise, topics))
-    gained = _blend(marks, surprise, personal)
-    has_camps = (gained**2).sum() > _SCORE_OF_CAMPS**2 * np.mean(surprise**2)
-    return Expectation(common, common + gained, bool(has_camps))
+        gained = _blend(marks, surprise, [like_minds, _from_topics(marks, surprise, topics)])
+    return Expectation(common, common + gained, has_camps)
 
 
 def crowd_from_text(marks: Marks, strictness: np.ndarray, topics: np.ndarray | None) -> np.ndarray:
