@@ -128,7 +128,9 @@ def runs(folder: Path) -> None:
         table = perspray.audit(folder / str(seed)).annotators
         table["kind"] = table["annotator"].map(dict(zip(corpus.annotators, kinds, strict=True)))
         lowest = (table.nsmallest(15, "reliability")["kind"] == "careless").sum()
-        print(f"seed {seed}: {lowest} of the 15 lowest; {table.value_counts(['kind', 'finding']).to_dict()}", flush=True)
+        print(
+            f"seed {seed}: {lowest} of the 15 lowest; {table.value_counts(['kind', 'finding']).to_dict()}", flush=True
+        )
 
 
 def chance() -> None:
