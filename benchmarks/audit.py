@@ -40,6 +40,8 @@ from perspray.experiment import load_experiment
 # The audit's constants were chosen on other seeds.
 SEEDS = range(1000, 1005)
 SEEDS_OF_CHANCE = range(1000, 1400)
+# With more topics, the minority agrees more with the rest, and each annotator has fewer labels that show their view.
+TOPICS = {"synthetic": 4, "synthetic-8": 8}
 SETTINGS = {"convabuse": {"data.positive": ["-1", "-2", "-3"]}}
 
 
@@ -103,12 +105,15 @@ def careless(data: Path, names: list[str]) -> None:
         if name == "hs-brexit":
             real_groups(real(data, name))
             continue
-        whole = None if name == "synthetic" else real(data, name)
+        whole = None if name in TOPICS else real(data, name)
         about = None if whole is None else topics(whole)
         lowest: dict[str, list[int]] = {}
         called: dict[str, Counter[str]] = {}
         for seed in SEEDS:
-            corpus, kinds = with_a_minority(seed) if whole is None else with_random_annotators(whole, seed)
+            if whole is None:
+                corpus, kinds = with_a_minority(seed, topics=TOPICS[name])
+            else:
+                corpus, kinds = with_random_annotators(whole, seed)
             planted = int((kinds == "careless").sum())
             for method, scores, accused in rankings(corpus, topics(corpus) if about is None else about):
                 lowest.setdefault(method, []).append(int((kinds[np.argsort(scores)[:planted]] == "careless").sum()))
@@ -226,7 +231,7 @@ def speed() -> None:
 if __name__ == "__main__":
     match sys.argv[1:]:
         case ["careless", data, *names]:
-            careless(Path(data), names or ["synthetic", "epic", "multipico", "hs-brexit"])
+            careless(Path(data), names or [*TOPICS, "epic", "multipico", "hs-brexit"])
         case ["runs", folder]:
             runs(Path(folder))
         case ["buying", data]:

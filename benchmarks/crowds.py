@@ -12,25 +12,29 @@ _SUBJECTS = [*TOPICS.values(), ["weather", "traffic", "garden", "office", "train
 _BINARY = Classes(["fine", "rude"], [["fine"], ["rude"]], positive=1)
 
 
-def with_a_minority(seed: int, items: int = 3000, annotators: int = 150) -> tuple[Corpus, np.ndarray]:
+def with_a_minority(
+    seed: int, items: int = 3000, annotators: int = 150, topics: int = 4, slips: float = 1 / 7
+) -> tuple[Corpus, np.ndarray]:
     """Five labels an item, and each annotator's kind: a tenth are careless, and a fifth object to another topic.
 
-    A text has two words of its topic among twelve from a vocabulary of 2,000. One label in seven is a slip.
+    A text has two words of its topic among twelve from a vocabulary of 2,000. `slips` is the share of labels
+    that the others give by mistake.
     """
     random = np.random.default_rng(seed)
     kinds = np.full(annotators, "majority", object)
     kinds[: annotators // 10], kinds[-annotators // 5 :] = "careless", "minority"
     random.shuffle(kinds)
-    topic = random.integers(len(_SUBJECTS), size=items)
+    topic = random.integers(topics, size=items)
+    subjects = [*_SUBJECTS, *([f"subject{own}x{word}" for word in range(6)] for own in range(len(_SUBJECTS), topics))]
     frequency = 1 / np.arange(1, 2001)
     filler = random.choice(2000, (items, 10), p=frequency / frequency.sum())
     texts = [
-        " ".join([*random.choice(_SUBJECTS[own], 2), *(f"word{number}" for number in numbers)])
+        " ".join([*random.choice(subjects[own], 2), *(f"word{number}" for number in numbers)])
         for own, numbers in zip(topic, filler, strict=True)
     ]
     item, who = _assign(random, items, annotators, 5)
     objects = topic[item] == np.where(kinds[who] == "minority", 1, 0)
-    chance = np.where(kinds[who] == "careless", 0.5, np.where(objects, 6 / 7, 1 / 7))
+    chance = np.where(kinds[who] == "careless", 0.5, np.where(objects, 1 - slips, slips))
     return _corpus(item, who, random.random(len(item)) < chance, texts, annotators), kinds
 
 

@@ -26,6 +26,8 @@ _NOTABLE_GAP = 0.2
 def findings(strictness: Strictness, reliability: Reliability, deviation: float, has_texts: bool) -> np.ndarray:
     """[annotators]. `deviation` is the standard deviation of all marks."""
     notable = _discovered(strictness.value / strictness.error) & (np.abs(strictness.value) >= _NOTABLE_GAP * deviation)
+    # Where positives are rare, tossing a coin is stricter than the crowd too.
+    notable &= reliability.unrelated <= 1 - _LIKELY
     is_cleared = reliability.shows_care & (reliability.unrelated <= _UNLIKELY)
     in_order = {
         TOO_FEW: np.isnan(reliability.unrelated),
