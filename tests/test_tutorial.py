@@ -60,6 +60,8 @@ def test_the_tutorial_prints_what_it_shows_and_serves_what_predict_gave(cli, enc
 
     answer, predicted = json.loads(printed), pd.read_csv("predicted.csv").iloc[-1]
     assert answer["label"] == predicted["label"]
-    assert answer["probabilities"] == pytest.approx({"fine": predicted["p_fine"], "rude": predicted["p_rude"]}, abs=1e-4)
+    assert answer["probabilities"] == pytest.approx(
+        {"fine": predicted["p_fine"], "rude": predicted["p_rude"]}, abs=1e-4
+    )
     assert perspray.load("run").threshold == perspray.threshold("run", recall=0.9).threshold
     assert "synthetic data" in Path("served/README.md").read_text()

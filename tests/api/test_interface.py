@@ -13,6 +13,7 @@ import pytest
 import torch
 from datasets import Dataset
 from IPython.core.formatters import DisplayFormatter
+from sweeps import unpack_release
 
 import perspray
 from perspray.cli import app
@@ -113,11 +114,68 @@ def test_evaluate_gives_what_the_command_prints(cli, dataset):
     assert list(evaluation.scores) == ["train", "validation", "test"] and tables_in_a_notebook(evaluation)
 
 
-def test_predict_takes_another_threshold(cli, examples):
-    predicted = pd.read_csv(StringIO(cli("predict", "runs/labels", "labels.csv", "--threshold", 0.2)[1]))
-    usual = pd.read_csv(StringIO(cli("predict", "runs/labels", "labels.csv")[1]))
-    assert (predicted["label"] == "rude").equals(predicted["p_rude"] >= 0.2)
-    assert predicted["p_rude"].equals(usual["p_rude"]) and not predicted["label"].equals(usual["label"])
+def test_a_table_of_its_training_labels_tells_a_format_1_run_its_splits(tmp_path):
+    release = unpack_release(1, tmp_path)
+    from_file = perspray.evaluate(release / "run", release / "labels.csv").scores
+    labels = pd.read_csv(release / "labels.csv")
+    (release / "labels.csv").unlink()
+    evaluation = perspray.evaluate(release / "run", labels)
+    assert list(from_file) == ["train", "validation", "test"] and evaluation.scores.equals(from_file)
+    assert "not known here" not in str(evaluation)
+
+
+def test_audit_threshold_and_compare_give_what_their_commands_print(cli, dataset, capsys):
+    calls = {
+        ("audit", "labels.csv", "--out=audit"): lambda: perspray.audit(dataset, "audit"),
+        ("threshold", "runs/labels", "--recall=0.8"): lambda: perspray.threshold("runs/labels", recall=0.8),
+        ("compare", "runs/other", "runs/labels"): lambda: perspray.compare("runs/other", "runs/labels"),
+    }
+    for command, call in calls.items():
+        result = call()
+        result.show()
+        assert capsys.readouterr().out == cli(*command)[1]
+        assert tables_in_a_notebook(result)
+
+
+def test_predict_takes_another_threshold_for_one_call(cli, examples):
+    def predicted(*options):
+        _, out, err = cli("predict", "runs/labels", "labels.csv", *options)
+        return pd.read_csv(StringIO(out)), err
+
+    usual, _ = predicted()
+    threshold = usual["p_rude"].quantile(0.1) + 1e-5
+    lower, err = predicted("--threshold", threshold)
+
+    assert (lower["label"] == "rude").equals(lower["p_rude"] >= threshold) and f"at least {threshold:.4g}" in err
+    assert lower["p_rude"].equals(usual["p_rude"]) and not lower["label"].equals(usual["label"])
+    assert predicted()[0].equals(usual)
+    status, out, err = cli("predict", "runs/labels", "labels.csv", "--threshold", 20)
+    assert (status, out) == (2, "") and "For 20%, write 0.2" in err
+
+
+def test_a_class_of_several_labels_is_named_with_them_wherever_the_terminal_speaks_of_it(cli, examples):
+    labels = pd.read_csv("labels.csv")
+    labels.loc[(labels["label"] == "rude") & (labels.index % 2 == 0), "label"] = "vile"
+    labels.to_csv("three.csv", index=False)
+    merged = "--set=data.positive=[rude, vile]"
+    for command in (
+        ("inspect", "three.csv", merged),
+        ("sweep", "three.csv", merged, *as_options(QUICK)),
+        ("predict", "runs/three", "three.csv", "--out=predicted.csv"),
+        ("evaluate", "runs/three", "three.csv"),
+    ):
+        printed = "".join(cli(*command)[1:])
+        assert printed.count('"positive" (labelled "rude", "vile")') == printed.count('"positive"') == 1, printed
+
+
+def test_a_folder_may_begin_with_a_tilde_and_settings_in_its_place_are_refused(examples, monkeypatch):
+    monkeypatch.setenv("HOME", str(Path.cwd()))
+    assert perspray.sweep("labels.csv", "~/run", QUICK, quiet=True).folder == Path.cwd() / "run"
+    assert perspray.load("~/run").classes == ["fine", "rude"]
+    with pytest.raises(perspray.InputError, match="`out` should be the path of a folder, and is a dict"):
+        perspray.sweep("labels.csv", QUICK)
+    with pytest.raises(perspray.InputError, match="`settings` should be a dict"):
+        perspray.inspect("labels.csv", ["seeds=3"])
 
 
 def test_nested_settings_keep_the_sources_path_and_are_left_as_they_were(labels_csv):

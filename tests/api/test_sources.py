@@ -1,5 +1,6 @@
 """The same labels make the same corpus, in whichever form they are given."""
 
+import exports
 import pytest
 from datasets import ClassLabel, Dataset, DatasetDict, Features, List, Value
 from samples import annotations
@@ -23,6 +24,8 @@ def read(source, settings=None):
 FORMS = {
     "a DataFrame": lambda: LABELS,
     "categories": lambda: LABELS.astype("category"),
+    "an index": lambda: LABELS.set_index(["item", "annotator"]),
+    "an index that is a column too": lambda: LABELS.set_index("item", drop=False),
     "a Dataset": lambda: Dataset.from_pandas(LABELS),
     "a Dataset with pandas' index": lambda: Dataset.from_pandas(LABELS.sample(frac=1, random_state=0)),
     "a selection": lambda: Dataset.from_pandas(annotations(70)).select(range(len(LABELS))).with_format("numpy"),
@@ -38,6 +41,11 @@ FORMS = {
 def test_data_in_memory_reads_as_its_file_does(form, tmp_path):
     LABELS.to_csv(tmp_path / "labels.csv", index=False)
     assert read(FORMS[form]()) == read(tmp_path / "labels.csv")
+
+
+@pytest.mark.parametrize("records", [exports.argilla_flat, exports.argilla_1, exports.label_studio])
+def test_a_tools_nested_export_reads_as_a_dataset_too(records, tmp_path):
+    assert read(Dataset.from_list(records())) == read(exports.save(tmp_path / "export.json", records()))
 
 
 def test_a_class_label_of_minus_one_gives_no_vote():
