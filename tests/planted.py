@@ -37,6 +37,7 @@ def planted_run(folder, table, probabilities, rule="mean", threshold=0.5, groups
     ensemble = Ensemble(rule, threshold=threshold)
     write_json(folder / MODEL, {"classes": asdict(corpus.classes), "ensemble": asdict(ensemble)})
     write_json(folder / "summary.json", {"format": 2, "winner": {}, "versions": {}})
+    (folder / "experiment.yaml").write_text("name: planted")
     write_json(folder / "details.json", {"corpus": {"groups": groups or {}}})
     write_csv(folder / PREDICTIONS, _predictions(corpus, probabilities))
     if baseline is not None:

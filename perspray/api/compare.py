@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from pathlib import Path
 from typing import TYPE_CHECKING
 
-from perspray.api.sources import Folder, Source, data_and_frame
+from perspray.api.sources import Folder, Source, as_folder, data_and_frame
 
 if TYPE_CHECKING:
     from perspray.report.compared import Comparison
@@ -38,7 +37,7 @@ def compare(first: Folder, second: Folder, *, data: Source | None = None) -> Com
     from perspray.review.comparison import compare_runs
     from perspray.review.scored import ScoredRun, require_finished, unread_data_notes
 
-    folders = [Path(first), Path(second)]
+    folders = [as_folder(first, "first"), as_folder(second, "second")]
     for folder in folders:
         require_finished(folder)
     settings, frame = data_and_frame(data)

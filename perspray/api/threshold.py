@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from contextlib import nullcontext
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING
 
-from perspray.api.sources import Folder, Source, data_and_frame
+from perspray.api.sources import Folder, Source, as_folder, data_and_frame
 from perspray.errors import InputError
 
 if TYPE_CHECKING:
@@ -56,7 +55,7 @@ def threshold(
     from perspray.runs.publish import publishing
 
     target = _checked_target(recall, precision, value, save)
-    folder = Path(run)
+    folder = as_folder(run, "run")
     require_finished(folder)
     notes = [] if data is None else unread_data_notes([folder])
     # Under the lock, no sweep can put another model in the place of the one that the threshold is chosen for.

@@ -1,5 +1,7 @@
 """What flags catch and miss, in the same words for the terminal and the page."""
 
+from collections.abc import Iterable
+
 from perspray.corpus.corpus import Classes
 from perspray.errors import listed
 from perspray.review.counts import Counts, Share
@@ -33,9 +35,18 @@ def catches(classes: Classes, counts: Counts, subject: str) -> str:
     if not counts.flagged.count:
         return f"{first} It flags nothing."
     second = f"It flags {in_a_hundred(counts.flagged)} of every 100 items"
-    if counts.precision.total:
+    if counts.precision.value == 1:
+        second += ", and none of those flags is wrong"
+    elif counts.precision.total:
         second += f", and {in_a_hundred(counts.precision)} of every 100 flags are right"
     return f"{first} {second}."
+
+
+def numbered_groups_note(names: Iterable[str]) -> str:
+    note = "Numbered groups were found in the labels."
+    if any("." in name for name in names):
+        note += " They come from splitting: 2.1 and 2.2 are the two parts of 2."
+    return note
 
 
 def groups_notes(scored: ScoredRun) -> list[str]:
@@ -43,10 +54,8 @@ def groups_notes(scored: ScoredRun) -> list[str]:
     groups, notes = scored.groups, []
     if groups.shown:
         notes.append("A group's misses are the items that its own majority would flag, and that the model does not.")
-    if any("." in name for name in groups.mined):
-        notes.append("Numbered groups were found in the labels, by splitting: 2.1 and 2.2 are the two parts of 2.")
-    elif groups.mined:
-        notes.append("Numbered groups were found in the labels.")
+    if groups.mined:
+        notes.append(numbered_groups_note(groups.mined))
     if groups.withheld:
         notes.append(f"Left out, since their figures could single somebody out: {listed(groups.withheld, 5)}.")
     return notes

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from perspray.console import counted
 from perspray.errors import InputError
+from perspray.experiment import load_experiment
 from perspray.perspectives.majority import NO_LABEL
 from perspray.report.flag_words import catches, in_a_hundred
 from perspray.report.run import Run
@@ -12,6 +13,7 @@ from perspray.review.counts import Counts, Share, count, share_of
 from perspray.review.floor import against_the_floor
 from perspray.review.scored import ScoredRun, keeps_corpus
 from perspray.review.words import threshold_figure
+from perspray.runs.predictions import baseline_grouping
 
 # A group with fewer items to catch than this would be the best or the worst served by chance.
 _FEWEST_TO_CATCH = 10
@@ -50,7 +52,7 @@ def opening_of(run: Run, scored: ScoredRun) -> Opening:
         _how_sure(scored, test),
         _over_all_classes(scored),
         _for_whom(scored, test),
-        _against_the_majority_vote(scored, test),
+        _against_the_majority_vote(run, scored, test),
     ]
     return Opening([each for each in sentences if each], scored, bool(warning))
 
@@ -68,14 +70,15 @@ def _floor_warning(scored: ScoredRun) -> str:
 
 
 def _how_sure(scored: ScoredRun, test: Counts) -> str:
-    sentence = f"That is on {counted(scored.observed['test'].items, 'test item')}, which it did not train on."
-    if not test.recall.total:
-        return sentence
-    low, high = (round(100 * end) for end in test.recall.interval)
-    return (
-        f"{sentence} With {test.recall.total:,} of them to catch, its true rate may be anywhere from {low} to {high} "
-        "of every 100."
-    )
+    sentences = [f"That is on {counted(scored.observed['test'].items, 'test item')}, which it did not train on."]
+    if repeats := scored.repeats_of_training_texts:
+        sentences.append(f"It did train on the same text as {repeats:,} of them, which can flatter it.")
+    if test.recall.total:
+        low, high = (round(100 * end) for end in test.recall.interval)
+        sentences.append(
+            f"With {test.recall.total:,} to catch, it may really catch anywhere from {low} to {high} of every 100."
+        )
+    return " ".join(sentences)
 
 
 def _over_all_classes(scored: ScoredRun) -> str:
@@ -91,7 +94,7 @@ def _over_all_classes(scored: ScoredRun) -> str:
 def _for_whom(scored: ScoredRun, test: Counts) -> str:
     missed = {name: share for name, share in test.missed.items() if share.total >= _FEWEST_TO_CATCH}
     if len(missed) < 2:
-        return ""
+        return _for_too_few_groups(scored, missed)
     best, worst = (extreme(missed, key=lambda name: missed[name].value) for extreme in (min, max))
     opening = "Of the items that a group of annotators would flag, it misses"
     if in_a_hundred(missed[best]) == in_a_hundred(missed[worst]):
@@ -103,12 +106,28 @@ def _for_whom(scored: ScoredRun, test: Counts) -> str:
     )
 
 
+def _for_too_few_groups(scored: ScoredRun, missed: dict[str, Share]) -> str:
+    """`missed` has the one group that has enough items to catch, if there is one."""
+    if not scored.groups.shown:
+        return "It cannot be said for whom it misses most, since there are no groups of annotators to compare."
+    if not missed:
+        return "No group of annotators would flag enough of the test items to say for whom it misses most."
+    ((name, share),) = missed.items()
+    return (
+        f"Of the items that the group {scored.groups.title(name, quoted=True)} would flag, it misses "
+        f"{in_a_hundred(share)} of every 100. No other group would flag enough of the test items to compare."
+    )
+
+
 def _overlap(lower: Share, higher: Share) -> bool:
     return lower.interval[1] >= higher.interval[0]
 
 
-def _against_the_majority_vote(scored: ScoredRun, test: Counts) -> str:
-    baseline = against_the_majority_vote(scored)
+def _against_the_majority_vote(run: Run, scored: ScoredRun, test: Counts) -> str:
+    predictions = scored.baseline()
+    if predictions is None:
+        return _why_there_is_no_baseline(run)
+    baseline = against_the_majority_vote(scored, predictions)
     if baseline is None:
         return ""
     theirs = "A model trained on the majority vote, flagging as many items, catches"
@@ -122,3 +141,15 @@ def _against_the_majority_vote(scored: ScoredRun, test: Counts) -> str:
         f"{theirs} {in_a_hundred(baseline.recall)} of every 100, against this one's {in_a_hundred(test.recall)}. "
         f"{finding}"
     )
+
+
+def _why_there_is_no_baseline(run: Run) -> str:
+    grouping = baseline_grouping(load_experiment(run.folder / "experiment.yaml").training)
+    if run.winner[1] == grouping:
+        return "This model was itself trained on the majority vote."
+    if (run.scores["grouping"] == grouping).any():
+        return (
+            "The scores below compare it with a model trained on the majority vote. To count what that one catches, "
+            "run the sweep's command again."
+        )
+    return "This sweep trained no model on the majority vote to compare it with."

@@ -7,7 +7,8 @@ from perspray.review.counts import Counts, count
 from perspray.review.scored import HELD_OUT, ScoredRun
 from perspray.review.words import threshold_figure
 
-_STEPS = 100
+# Where the class is rare, most items lie below 0.01, and a high recall is found only there.
+_STEPS = [0, 0.001, 0.002, 0.005, *(step / 100 for step in range(1, 101))]
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ def slider_of(scored: ScoredRun) -> Slider:
     """It has one cut if the classes have no order."""
     # The median of ratings is in the upper half of the scale from a chance of one half.
     own = 0.5 if scored.threshold is None else scored.threshold
-    steps = [step / _STEPS for step in range(_STEPS + 1)] if scored.has_cuts else []
+    steps = _STEPS if scored.has_cuts else []
     below, above = [each for each in steps if each < own], [each for each in steps if each > own]
     thresholds = [*below, None, *above]
     by_split = [count(scored, split, thresholds) for split in HELD_OUT]

@@ -9,17 +9,19 @@ import jinja2
 from markupsafe import Markup
 
 from perspray.console import figure, score_figure
-from perspray.errors import InputError
+from perspray.errors import InputError, listed
 from perspray.report import annotators, formats
 from perspray.report.answer import answer, why_scores_differ
 from perspray.report.audit_words import shortened
 from perspray.report.evidence import grouping_in_words
+from perspray.report.flag_words import numbered_groups_note
 from perspray.report.opening import Opening, read_opening
 from perspray.report.plots import draw_plots
 from perspray.report.run import SYSTEM, Run
 from perspray.report.slider import slider_of
 from perspray.report.tables import Table, make_tables
 from perspray.review.audit import audit_of_run
+from perspray.review.groups import mined_in_words
 from perspray.review.mistakes import surest_mistakes
 from perspray.review.scored import ScoredRun
 from perspray.review.words import flagged_labels
@@ -53,6 +55,7 @@ def _page(run: Run, tables: list[Table], opening: Opening) -> str:
         "shortened": shortened,
     }
     facts = run.details["corpus"]
+    titles = {name: f"{name} ({words})" for name, words in mined_in_words(facts).items()}
     leaders = [
         {
             "system": system,
@@ -64,6 +67,7 @@ def _page(run: Run, tables: list[Table], opening: Opening) -> str:
     return environment.get_template("page.html").render(
         run=run,
         corpus=facts,
+        positive=listed(facts["class_values"][facts["positive"]] or [facts["positive"]], 5),
         opening=opening,
         **(_about_the_flags(opening.scored) if opening.scored else {}),
         annotators=_annotators(opening.scored) if opening.scored else "",
@@ -72,7 +76,9 @@ def _page(run: Run, tables: list[Table], opening: Opening) -> str:
         why_scores_differ=why_scores_differ(run),
         leaders=leaders,
         tables={table.name: table for table in tables},
-        members=_briefly(next(table for table in tables if table.name == "members-test")),
+        members=_briefly(next(table for table in tables if table.name == "members-test"), titles),
+        titles=titles,
+        numbered_groups=numbered_groups_note(titles) if titles else "",
         plots=draw_plots(run),
         style=annotators.STYLE,
         script=_SCRIPT,
@@ -93,8 +99,10 @@ def _annotators(scored: ScoredRun) -> Markup:
         return Markup('<p class="quiet">{}.</p>').format(error)
 
 
-def _briefly(members: Table) -> Table:
-    names = ["encoder"] * (members.rows["encoder"].nunique() > 1) + ["grouping", "member"]
+def _briefly(members: Table, titles: dict[str, str]) -> Table:
+    """`titles` describe the groups whose names say nothing."""
+    rows = members.rows.assign(member=[titles.get(name, name) for name in members.rows["member"]])
+    names = ["encoder", "grouping", "member"] if rows["encoder"].nunique() > 1 else ["grouping", "member"]
     metrics = [name for name in ("macro_f1", "accuracy", "cross_entropy", "perspective_f1") if name in members.rows]
     deviations = None if members.deviations is None else members.deviations[metrics]
-    return Table(members.name, members.title, members.rows[names + metrics], deviations)
+    return Table(members.name, members.title, rows[names + metrics], deviations)

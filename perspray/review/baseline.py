@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from perspray.ensembles.bootstrap import interval, resamples
+from perspray.ensembles.rules import Predictions
 from perspray.review.counts import Share, share_of
 from perspray.review.scored import ScoredRun
 
@@ -18,14 +19,14 @@ class Baseline:
     high: float
 
 
-def against_the_majority_vote(scored: ScoredRun) -> Baseline | None:
+def against_the_majority_vote(scored: ScoredRun, predictions: Predictions) -> Baseline | None:
     """The baseline flags as many test items as the model, so that neither gains by its threshold.
 
-    None if the run has no baseline, or if there is nothing to catch or nothing is flagged.
+    `predictions` are the baseline's. None if there is nothing to catch or nothing is flagged.
     """
-    predictions, flags = scored.baseline(), scored.flags("test")
+    flags = scored.flags("test")
     wanted = scored.is_flagged(scored.observed["test"].gold)
-    if predictions is None or not wanted.any() or not flags.any():
+    if not wanted.any() or not flags.any():
         return None
     weights = resamples(len(flags))
     weights = weights[weights @ wanted > 0]

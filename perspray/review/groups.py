@@ -51,12 +51,12 @@ def groups_of_run(corpus: Corpus, facts: dict[str, Any]) -> Groups:
     verdicts = are_anonymous(distinct.values(), np.arange(len(ids)))
     names = [each.name for each in distinct.values()]
     shown = {name: named[name] for name, is_anonymous in zip(names, verdicts, strict=True) if is_anonymous}
-    mined = {name: words for name, words in _mined_in_words(facts).items() if name in shown}
+    mined = {name: words for name, words in mined_in_words(facts).items() if name in shown}
     return Groups(shown, mined, [name for name in names if name not in shown])
 
 
-def _mined_in_words(facts: dict[str, Any]) -> dict[str, str]:
-    """The details of an earlier release describe no group."""
+def mined_in_words(facts: dict[str, Any]) -> dict[str, str]:
+    """{each mined group: who is in it}. An earlier release's facts do not say who is strict."""
     findings = {row["group"]: row["finding"] for each in facts.get("mined", {}).values() for row in each["groups"]}
     names = [name for grouping in MINED for name in facts.get("groups", {}).get(grouping, {})]
     return {name: _IN_WORDS.get(findings.get(name, ""), "annotators who label alike") for name in names}

@@ -72,6 +72,13 @@ class ScoredRun:
     def groups(self) -> Groups:
         return groups_of_run(self.corpus, read_json(self.folder / "details.json").get("corpus", {}))
 
+    @property
+    def repeats_of_training_texts(self) -> int:
+        """How many test items have the very texts of a training item, as they can where the data gave the splits."""
+        texts = list(zip(self.corpus.texts, self.corpus.pairs, strict=True))
+        trained = {texts[row] for row in self.corpus.rows("train")}
+        return sum(texts[row] in trained for row in self.corpus.rows("test"))
+
     def is_flagged(self, labels: np.ndarray) -> np.ndarray:
         return np.isin(labels, flagged_classes(self.corpus.classes))
 

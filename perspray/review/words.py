@@ -24,5 +24,6 @@ def flagged_items(classes: Classes) -> str:
 
 
 def threshold_figure(threshold: float) -> str:
-    """A short one in full, and one that the sweep fitted to three figures."""
-    return f"{threshold:.8g}" if round(threshold, 8) == threshold else f"{threshold:.3g}"
+    """A short one in full, and one that the sweep fitted to three figures, or to more if those would make it 1."""
+    short = f"{threshold:.3g}"
+    return f"{threshold:.8g}" if round(threshold, 8) == threshold or short == "1" else short

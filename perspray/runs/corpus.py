@@ -56,10 +56,12 @@ def corpus_of_run(run: Path, data: Data | None = None, frame: pd.DataFrame | Non
     settings = load_experiment(run / "experiment.yaml").data
     if data is not None:
         settings = settings.model_copy(update={name: getattr(data, name) for name in data.model_fields_set})
+    if frame is not None:
+        settings = settings.model_copy(update={"path": None})
     try:
         classes = Classes(**read_json(run / MODEL)["classes"])
         corpus = corpus_from_export(read_source(settings, frame=frame), settings, classes)
-        return _in_the_runs_splits(corpus, run, settings)
+        return _in_the_runs_splits(corpus, run, settings, frame)
     except (ValueError, OSError, KeyError) as error:
         raise InputError(
             f"{run} has no {CORPUS}, and its data could not be read again: {str(error).rstrip('.')}. "
@@ -94,9 +96,9 @@ def _stored(path: Path) -> Corpus:
         raise InputError(f"{path} is cut short or damaged. Running the sweep's command again restores it") from None
 
 
-def _in_the_runs_splits(corpus: Corpus, run: Path, settings: Data) -> Corpus:
+def _in_the_runs_splits(corpus: Corpus, run: Path, settings: Data, frame: pd.DataFrame | None) -> Corpus:
     """An item that the run did not have, with this id and text, counts as unlabelled."""
-    known = read_splits(run, [settings])
+    known = read_splits(run, [settings], frame)
     if known is None:
         raise ValueError(f"{source_name(settings)} does not hold the run's items")
     splits = hashed_items(corpus).merge(known, "left", ["item", "text_hash"])["split"]

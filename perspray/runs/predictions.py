@@ -9,6 +9,12 @@ from perspray.corpus.corpus import Classes, Corpus
 from perspray.ensembles.rules import Predictions
 from perspray.errors import InputError
 from perspray.runs.sheets import ends_within_a_row, read_csv, unguarded
+from perspray.settings import MAJORITY_VOTE, Training
+
+
+def baseline_grouping(training: Training) -> str:
+    """The grouping under which a sweep scores its model that is trained on the majority vote, if it has one."""
+    return "everyone" if training.targets == "majority" else MAJORITY_VOTE
 
 
 def read_predictions(path: Path, corpus: Corpus, splits: tuple[str, ...]) -> dict[str, Predictions]:
@@ -18,7 +24,9 @@ def read_predictions(path: Path, corpus: Corpus, splits: tuple[str, ...]) -> dic
             raise ValueError("the last row is not whole")
         table, by_split = read_csv(path, []), {}
         for split in splits:
-            rows = table[table["split"] == split].set_index("item", verify_integrity=True)
+            rows = table[table["split"] == split].set_index("item")
+            if not rows.index.is_unique:
+                raise ValueError("an item has several rows")
             items = unguarded(pd.Series(corpus.items[corpus.rows(split)], dtype=str))
             by_split[split] = predictions_in(rows.loc[items], corpus.classes)
     except (OSError, ValueError, KeyError):

@@ -15,10 +15,10 @@ from perspray.experiment import to_yaml
 from perspray.runs.atomic import write_text
 from perspray.runs.corpus import write_corpus
 from perspray.runs.experiments import experiment_of_the_winner, filled_in_experiment
+from perspray.runs.predictions import baseline_grouping
 from perspray.runs.record import BASELINE_PREDICTIONS, FORMAT, PREDICTIONS
 from perspray.runs.sheets import write_csv
 from perspray.runs.splits import splits_table
-from perspray.settings import MAJORITY_VOTE
 from perspray.study.candidates import Candidate, TunedSystem
 from perspray.study.plan import Plan
 from perspray.study.result import SweepResult
@@ -133,7 +133,7 @@ def _trials(plan: Plan, result: SweepResult) -> pd.DataFrame:
 
 def _trained_on_the_majority(plan: Plan, result: SweepResult) -> Candidate | None:
     """The model to compare the winner with, of the winner's encoder if there is one."""
-    grouping = "everyone" if plan.experiment.training.targets == "majority" else MAJORITY_VOTE
+    grouping = baseline_grouping(plan.experiment.training)
     if result.winner.groupings == [grouping]:
         return None
     found = [each for each in result.candidates if each.groupings == [grouping] and each.rule == "mean"]

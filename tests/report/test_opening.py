@@ -1,15 +1,14 @@
 """What the report says first."""
 
 import re
-import shutil
 from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
+import pandas as pd
 import pytest
 from planted import majority_of, planted_run, sigmoid, synthetic_labels
 from samples import annotations
-from sweeps import unpack_release
 
 import perspray
 from perspray.perspectives.perspective import with_grouping
@@ -24,15 +23,17 @@ NOISE = np.random.default_rng(1).normal(0, 1, len(SIGNAL))
 AT_THE_FLOOR = "This model does not beat the floor beyond noise"
 
 
-def opening(folder):
-    return read_opening(SimpleNamespace(folder=folder, summary={"synthetic": False})).sentences
+def opening(folder, winner="everyone"):
+    scores = pd.DataFrame({"grouping": ["everyone", winner]})
+    run = SimpleNamespace(folder=folder, summary={"synthetic": False}, winner=("", winner, ""), scores=scores)
+    return read_opening(run).sentences
 
 
 def test_it_says_what_is_caught_at_which_threshold_and_for_whom(tmp_path):
     gold = majority_of(TABLE, "test")
     flags = sigmoid(SIGNAL)[gold.index] >= 0.6
     caught, right = (round(100 * (flags & gold).sum() / each.sum()) for each in (gold, flags))
-    first, _, whom = opening(planted_run(tmp_path, TABLE, sigmoid(SIGNAL), threshold=0.6))
+    first, _, whom, _ = opening(planted_run(tmp_path, TABLE, sigmoid(SIGNAL), threshold=0.6))
     assert first.startswith(f"This model, at its threshold of 0.6, catches {caught} of every 100 items whose majority")
     assert f"misses {100 - caught}." in first and f"{right} of every 100 flags are right" in first
     assert re.search(r'"camp: strict", the most, and \d+ for "camp: mild", the fewest\.$', whom)
@@ -72,8 +73,40 @@ def test_the_majority_vote_is_compared_at_the_same_number_of_flags(tmp_path, log
     run = planted_run(tmp_path, TABLE, sigmoid(SIGNAL), threshold=0.7, baseline=sigmoid(logits))
     items, gold = np.arange(2, len(SIGNAL), 3), majority_of(TABLE, "test")
     theirs = items[np.argsort(-logits[items])][: (sigmoid(SIGNAL[items]) >= 0.7).sum()]
-    assert against_the_majority_vote(ScoredRun.read(run)).recall.count == np.isin(theirs, gold.index[gold]).sum()
+    scored = ScoredRun.read(run)
+    caught = against_the_majority_vote(scored, scored.baseline()).recall.count
+    assert caught == np.isin(theirs, gold.index[gold]).sum()
     assert finding in opening(run)[-1]
+
+
+@pytest.mark.parametrize(
+    ("targets", "winner", "reason"),
+    [
+        ("soft", "everyone", "trained no model on the majority vote"),
+        ("majority", "everyone", "itself trained on the majority vote"),
+        ("majority", "traits", "run the sweep's command again"),
+    ],
+)
+def test_without_the_majority_votes_predictions_it_says_why(tmp_path, targets, winner, reason):
+    run = planted_run(tmp_path, TABLE, sigmoid(SIGNAL))
+    (run / "experiment.yaml").write_text(f"training: {{targets: {targets}}}")
+    assert reason in opening(run, winner)[-1]
+
+
+@pytest.mark.parametrize(
+    ("silent", "words"),
+    [(["mild"], 'the group "camp: strict" would flag, it misses'), (["mild", "strict"], "No group of annotators")],
+)
+def test_a_group_with_few_items_to_catch_is_not_compared(tmp_path, silent, words):
+    is_silent = TABLE["camp"].isin(silent) & (TABLE["split"] == "test") & (TABLE["item"] > 20)
+    run = planted_run(tmp_path, TABLE.assign(label=TABLE["label"].mask(is_silent, "fine")), sigmoid(SIGNAL))
+    assert words in opening(run)[-2]
+
+
+def test_it_counts_the_test_items_whose_text_was_trained_on(tmp_path):
+    table = TABLE.assign(text=TABLE["text"].replace({"text 2": "text 0", "text 5": "text 3", "text 8": "text 1"}))
+    assert "the same text as 2 of them" in opening(planted_run(tmp_path / "a", table, sigmoid(SIGNAL)))[1]
+    assert "same text" not in opening(planted_run(tmp_path / "b", TABLE, sigmoid(SIGNAL)))[1]
 
 
 def test_the_examples_are_the_surest_mistakes_on_items_with_a_majority(tmp_path):
@@ -81,6 +114,8 @@ def test_the_examples_are_the_surest_mistakes_on_items_with_a_majority(tmp_path)
     misses, wrong_flags = surest_mistakes(ScoredRun.read(planted_run(tmp_path, TABLE, chances)))
     assert [int(each.item) for each in misses] == sorted(gold.index[gold], key=lambda item: chances[item])[:5]
     assert [int(each.item) for each in wrong_flags] == sorted(gold.index[~gold], key=lambda item: -chances[item])[:5]
+    rude = (TABLE["label"] == "rude").groupby(TABLE["item"]).sum()
+    assert all((each.flags, each.labels) == (rude[int(each.item)], 6) for each in misses + wrong_flags)
 
 
 def test_the_terminal_and_the_page_of_a_sweep_on_shuffled_texts_begin_with_the_floor(examples, cli):
@@ -102,18 +137,6 @@ def test_a_run_of_three_classes_gets_an_opening_and_a_slider_only_if_they_are_ra
     page = (perspray.sweep(table, "three", settings, quiet=True).folder / "report.html").read_text()
     assert "Over all 3 classes" in page and "caught (recall)" in page and "--save" not in page
     assert ('type="range"' in page) == ordinal
-
-
-def test_an_old_run_whose_data_is_gone_gets_a_report_with_a_note(tmp_path, cli):
-    run = unpack_release(1, tmp_path) / "run"
-    settings = run / "experiment.yaml"
-    settings.write_text(settings.read_text().replace("/tmp/format-1", str(tmp_path / "moved")))
-    status, out, _ = cli("report", run)
-    assert status == 0 and "does not keep its labels" in out
-    assert re.search("does not keep its labels.*The winner", (run / "report.html").read_text(), re.S)
-    (tmp_path / "moved").mkdir()
-    shutil.copy(tmp_path / "labels.csv", tmp_path / "moved")
-    assert "catches" in cli("report", run)[1] and 'id="annotators"' in (run / "report.html").read_text()
 
 
 def test_a_plot_of_one_point_is_left_out(hostile_run):

@@ -60,7 +60,7 @@ def test_the_slider_shows_what_the_command_does_at_each_threshold(open_page, hos
         seen.append(value)
     assert seen[1:] == sorted(set(seen[1:])) and (seen[1], seen[-1]) == (0, 1)
     assert page.locator(".sentence").text_content().endswith("It flags nothing.")
-    page.get_by_role("button", name="Back to the model's").click()
+    page.get_by_role("button", name="Reset").click()
     assert shown_counts(page) == start
 
 

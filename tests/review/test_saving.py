@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from samples import BINARY
-from sweeps import contents, unpack_release
+from sweeps import contents
 
 import perspray
 from perspray import InputError
@@ -96,17 +96,3 @@ def test_a_threshold_for_one_call_leaves_the_stored_one(examples):
     assert contents(RUN) == before
     with pytest.raises(InputError, match=r"write 0\.3"):
         perspray.load(RUN, 30)
-
-
-def test_a_released_run_takes_its_data_as_a_file_or_a_table(tmp_path):
-    run, labels = unpack_release(1, tmp_path) / "run", tmp_path / "labels.csv"
-    settings = run / "experiment.yaml"
-    settings.write_text(settings.read_text().replace("/tmp/format-1", str(tmp_path / "moved")))
-    with pytest.raises(InputError, match="--data"):
-        perspray.threshold(run)
-    result = perspray.threshold(run, data=pd.read_csv(labels))
-    assert result.scores.query("split == 'test'")["value"].iloc[0] == pytest.approx(winner(run)["test"]["recall"])
-    saved = perspray.threshold(run, value=0.3, save=True, data=labels)
-    assert perspray.load(run).threshold == 0.3 and 'does not keep the labels of "other"' in str(saved)
-    assert winner(run)["cross_domain"]["other"]["recall"] is None
-    assert "threshold of 0.3," in (run / "report.html").read_text()

@@ -16,6 +16,7 @@ from sweeps import contents
 import perspray
 from perspray import InputError
 from perspray.review.counts import Share
+from perspray.review.words import threshold_figure
 
 TABLE, SIGNAL = synthetic_labels()
 CHANCES = sigmoid(SIGNAL + np.random.default_rng(1).normal(0, 1, len(SIGNAL)))
@@ -169,13 +170,21 @@ def test_a_class_of_several_labels_is_called_by_them(tmp_path):
 def test_groups_are_listed_once_without_controls_or_any_that_single_somebody_out(tmp_path):
     groups = {
         "everyone": {"everyone": list("012345")},
-        "leanings": {"leaning 1": list("012"), "leaning 2.1": list("024"), "leaning 2.2": list("35")},
+        "leanings": {"leaning 1": list("012"), "leaning 2.1": list("0123"), "leaning 2.2": list("45")},
         "random_annotators": {"random 1": list("134")},
         "camp": {"camp: mild": list("012")},
     }
     result = perspray.threshold(planted_run(tmp_path, TABLE, CHANCES, groups=groups))
     assert result.groups["group"].tolist() == ["camp: mild", "camp: strict"]
     assert 'single somebody out: "leaning 2.1", "leaning 2.2".' in str(result)
+
+
+@pytest.mark.parametrize(
+    ("threshold", "shown"),
+    [(0.5, "0.5"), (0.1234, "0.1234"), (1 / 3, "0.333"), (1 / 3e3, "0.000333"), (1 - 1 / 3e3, "0.99966667")],
+)
+def test_a_threshold_is_shown_short_but_never_as_all_or_nothing(threshold, shown):
+    assert threshold_figure(threshold) == shown
 
 
 def test_a_mined_group_is_described(tmp_path):
