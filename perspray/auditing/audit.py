@@ -8,15 +8,14 @@ import pandas as pd
 from perspray.auditing import findings as words
 from perspray.auditing import items as of_items
 from perspray.auditing.expectation import Expectation, crowd_from_text, expect
-from perspray.auditing.groups import Departure, departure, mine_groups
+from perspray.auditing.groups import Departure, departure, describe_groups, mine_groups, telling_items
 from perspray.auditing.marks import Marks, class_marks
-from perspray.auditing.reliability import measure_reliability
+from perspray.auditing.reliability import Reliability, measure_reliability
+from perspray.auditing.slips import find_slips
 from perspray.auditing.strictness import Strictness, measure_strictness
-from perspray.auditing.traits import NO_EFFECT, trait_effects
-from perspray.corpus.corpus import Corpus
+from perspray.auditing.traits import IN_BOTH, IN_VIEWS, NO_EFFECT, trait_effects
+from perspray.corpus.corpus import Classes, Corpus
 from perspray.errors import InputError
-
-_TELLING_ITEMS = 3
 
 
 @dataclass(frozen=True)
@@ -33,66 +32,86 @@ class Reading:
 
 @dataclass(frozen=True)
 class AuditTables:
-    """docs/audit.md describes each table. Without `has_camps`, annotators differ in nothing but strictness."""
+    """docs/audit.md describes each table."""
 
     annotators: pd.DataFrame
     traits: pd.DataFrame
     groups: pd.DataFrame
+    members: pd.DataFrame
     telling_items: pd.DataFrame
     items: pd.DataFrame
     slips: pd.DataFrame
-    has_camps: bool
+    has_texts: bool
+    trait_names: list[str]
+    classes: Classes
 
 
 def audit_corpus(
     corpus: Corpus, reading: Reading | None = None, mined: dict[str, np.ndarray] | None = None
 ) -> AuditTables:
     """`mined` are groups that were found already. Raises `InputError` if no item has two labels."""
-    marks = Marks.of(corpus.labels, corpus.classes, len(corpus.items), len(corpus.annotators))
-    shared, deviation = marks.shared(), float(marks.values[:, 0].std())
+    marks = Marks.of(corpus)
+    shared = marks.shared()
     if not len(shared.labels):
         raise InputError("No item has two labels, so annotators cannot be compared. Have some items labelled twice")
+    topics = reading.topics if reading else None
     strictness = measure_strictness(shared)
-    from_text = crowd_from_text(marks, strictness.shrunk, reading.topics if reading else None)
+    from_text = crowd_from_text(marks, strictness.shrunk, topics)
     if reading:
         predicted = reading.predicted @ class_marks(corpus.labels, corpus.classes)
         from_text = np.where(np.isnan(predicted), from_text, predicted)
-    expectation = expect(shared, strictness.shrunk, from_text, reading.topics if reading else None)
+    expectation = expect(shared, strictness.shrunk, from_text, topics)
     reliability = measure_reliability(shared, expectation)
-    findings = words.findings(strictness, reliability, deviation, has_texts=reading is not None)
+    findings = words.findings(strictness, reliability, marks.deviation, has_texts=reading is not None)
     traits = trait_effects(corpus.traits, shared, strictness)
 
-    differ = expectation.has_camps or np.isin(findings, [words.STRICT, words.LENIENT]).any()
+    annotators_differ = expectation.has_camps or np.isin(findings, [words.STRICT, words.LENIENT]).any()
     if not mined:
-        mined = mine_groups(shared, corpus.classes) if differ else {}
-    # Groups that differ by chance alone would still have items on which they are far apart.
-    real = {
-        f"{row.trait}: {row.value}": corpus.traits[row.trait][row.value]
-        for row in traits[traits["finding"] != NO_EFFECT].itertuples()
-    }
+        mined = mine_groups(shared, corpus.classes) if annotators_differ else {}
+    groups = describe_groups(marks, strictness, mined, findings)
+    # Groups that differ by chance or by carelessness would still have items on which they are far apart.
+    careful = groups["group"][groups["finding"] != words.CARELESS]
+    with_a_view = {name: mined[name] for name in careful} if annotators_differ else {}
+    by_traits = _holders(corpus, traits[traits["finding"] != NO_EFFECT])
     corrected = marks.values - strictness.shrunk[marks.labels.annotator]
-    departures = {name: departure(marks, corrected, who) for name, who in (real | (mined if differ else {})).items()}
-    of_views = departures if expectation.has_camps else {}
+    departures = {name: departure(marks, corrected, who) for name, who in (by_traits | with_a_view).items()}
+    by_views = _holders(corpus, traits[traits["finding"].isin([IN_VIEWS, IN_BOTH])])
+    of_camps = departures if expectation.has_camps else {name: departures[name] for name in by_views}
 
-    annotators = {
+    members = [(name, each) for name, who in mined.items() for each in corpus.annotators[who]]
+    return AuditTables(
+        annotators=_annotators(corpus, marks, strictness, reliability, findings),
+        traits=traits,
+        groups=groups,
+        members=pd.DataFrame(members, columns=["group", "annotator"]),
+        telling_items=telling_items(corpus, marks, with_a_view),
+        items=_items(corpus, marks, from_text, departures, of_camps),
+        slips=_slips(corpus, shared, expectation, findings),
+        has_texts=reading is not None,
+        trait_names=list(corpus.traits),
+        classes=corpus.classes,
+    )
+
+
+def _holders(corpus: Corpus, effects: pd.DataFrame) -> dict[str, np.ndarray]:
+    """The annotators of each row of a table of traits."""
+    return {f"{row.trait}: {row.value}": corpus.traits[row.trait][row.value] for row in effects.itertuples()}
+
+
+def _annotators(
+    corpus: Corpus, marks: Marks, strictness: Strictness, reliability: Reliability, findings: np.ndarray
+) -> pd.DataFrame:
+    table = {
         "annotator": corpus.annotators,
         "labels": marks.counts,
         "strictness": strictness.value,
         "strictness_low": strictness.low,
         "strictness_high": strictness.high,
-        "agreement": _agreement(shared),
+        "agreement": _agreement(marks.shared()),
         "reliability": reliability.value,
         "finding": findings,
     }
-    return AuditTables(
-        pd.DataFrame(annotators),
-        traits,
-        _groups(corpus, mined, strictness, deviation),
-        _telling_items(corpus, {name: of_views[name] for name in mined if name in of_views}, mined),
-        _items(corpus, marks, from_text, departures, of_views),
-        _slips(corpus, shared, expectation, findings),
-        expectation.has_camps,
-    )
+    return pd.DataFrame(table)
 
 
 def _agreement(shared: Marks) -> np.ndarray:
@@ -100,36 +119,16 @@ def _agreement(shared: Marks) -> np.ndarray:
     return shared.by_annotator(shared.agreeing / shared.colleagues) / np.where(shared.counts, shared.counts, np.nan)
 
 
-def _groups(corpus: Corpus, mined: dict[str, np.ndarray], strictness: Strictness, deviation: float) -> pd.DataFrame:
-    """The shrunk strictness is used, since a group that was mined for its extremes has luck in its plain mean."""
-    rows = []
-    for name, who in mined.items():
-        mean = float(strictness.shrunk[who, 0].mean())
-        rows.append((name, len(who), mean, words.finding_of_a_group(mean, deviation), corpus.annotators[who].tolist()))
-    return pd.DataFrame(rows, columns=["group", "annotators", "strictness", "finding", "members"])
-
-
-def _telling_items(corpus: Corpus, departures: dict[str, Departure], mined: dict[str, np.ndarray]) -> pd.DataFrame:
-    rows = []
-    for name, each in departures.items():
-        inside = corpus.votes(mined[name])
-        outside = corpus.votes() - inside
-        telling = np.argsort(-each.weight, kind="stable")[:_TELLING_ITEMS]
-        for row in telling[each.weight[telling] > 0]:
-            votes = (corpus.classes.in_words(side[row]) for side in (inside, outside))
-            rows.append((name, corpus.items[row], *votes, corpus.texts[row], corpus.pairs[row]))
-    return pd.DataFrame(rows, columns=["group", "item", "their_votes", "others_votes", "text", "second_text"])
-
-
 def _items(
     corpus: Corpus,
     marks: Marks,
     from_text: np.ndarray,
     departures: dict[str, Departure],
-    of_views: dict[str, Departure],
+    of_camps: dict[str, Departure],
 ) -> pd.DataFrame:
+    """Any group in `departures` may be asked for a label. Those `of_camps` differ in more than strictness."""
     votes = corpus.votes()
-    gap, group, weight = of_items.disputes(of_views, marks.items, corpus.classes.ordinal)
+    gap, group, weight = of_items.disputes(of_camps, marks.items, corpus.classes.ordinal)
     distinct, kind = np.unique(votes, axis=0, return_inverse=True)
     table = {
         "item": corpus.items,
@@ -148,7 +147,7 @@ def _items(
 
 def _slips(corpus: Corpus, shared: Marks, expectation: Expectation, findings: np.ndarray) -> pd.DataFrame:
     """Dissent is no slip in somebody who has, or may have, a view of their own."""
-    places, surprise = of_items.slips(shared, expectation, corpus.classes.ordinal)
+    places, surprise = find_slips(shared, expectation, corpus.classes.ordinal)
     kept = ~np.isin(findings[shared.labels.annotator[places]], [words.OWN_VIEW, words.UNEXPLAINED])
     labels, votes = shared.labels[places[kept]], corpus.votes()
     others = votes[labels.item] - np.eye(len(corpus.classes), dtype=int)[labels.value]

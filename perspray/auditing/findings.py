@@ -26,7 +26,9 @@ _NOTABLE_GAP = 0.2
 def findings(strictness: Strictness, reliability: Reliability, deviation: float, has_texts: bool) -> np.ndarray:
     """[annotators]. `deviation` is the standard deviation of all marks."""
     notable = _discovered(strictness.value / strictness.error) & (np.abs(strictness.value) >= _NOTABLE_GAP * deviation)
-    is_cleared = reliability.unrelated <= _UNLIKELY
+    # Where positives are rare, tossing a coin is stricter than the crowd too.
+    notable &= reliability.unrelated <= 1 - _LIKELY
+    is_cleared = reliability.shows_care & (reliability.unrelated <= _UNLIKELY)
     in_order = {
         TOO_FEW: np.isnan(reliability.unrelated),
         OWN_VIEW: reliability.own_view & is_cleared,
@@ -38,8 +40,12 @@ def findings(strictness: Strictness, reliability: Reliability, deviation: float,
     return np.select(list(in_order.values()), list(in_order), TOO_FEW).astype(object)
 
 
-def finding_of_a_group(strictness: float, deviation: float) -> str:
-    """A group's mean is less noisy than one annotator's, so half the gap is notable."""
+def finding_of_a_group(strictness: float, deviation: float, of_members: list[str]) -> str:
+    """What most of its members are, if that is more than strict or lenient."""
+    for finding in CARELESS, UNEXPLAINED, OWN_VIEW:
+        if 2 * of_members.count(finding) > len(of_members):
+            return finding
+    # A group's mean is less noisy than one annotator's, so half the gap is notable.
     if abs(strictness) < _NOTABLE_GAP * deviation / 2:
         return TYPICAL
     return STRICT if strictness > 0 else LENIENT
