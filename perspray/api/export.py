@@ -1,24 +1,20 @@
 """`perspray export`."""
 
+from __future__ import annotations
+
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    import pandas as pd
+from perspray.api.sources import Folder, Source, data_and_frame
 
+if TYPE_CHECKING:
     from perspray.serving.result import ExportResult
 
 
 def export(
-    run: str | Path,
-    format: str,
-    out: str | Path,
-    int8: bool = False,
-    *,
-    data: "str | Path | pd.DataFrame | None" = None,
-    quiet: bool = False,
-) -> "ExportResult":
+    run: Folder, format: str, out: Folder, int8: bool = False, *, data: Source | None = None, quiet: bool = False
+) -> ExportResult:
     """Write a run's winner so that it runs without perspray, and check the written files against the winner.
 
     The check is on the run's validation items. Where those cannot be had, an ONNX export is checked on synthetic texts.
@@ -28,7 +24,7 @@ def export(
         format: `onnx` for the winner itself, or `transformers` for a stock classifier that is distilled from it.
         out: A new or empty folder.
         int8: Quantise an ONNX export, which makes it smaller and faster.
-        data: The run's labels, as a SOURCE or a DataFrame, if its folder does not keep them.
+        data: The run's labels, if its folder does not keep them: a DataFrame, a `Dataset`, or any SOURCE.
         quiet: Print no progress.
 
     Returns:
@@ -44,10 +40,9 @@ def export(
         >>> result.files
         ['README.md', 'model.onnx', 'tokenizer.json']
     """
+    settings, frame = data_and_frame(data)
     from perspray.console import say
-    from perspray.experiment import load_experiment
     from perspray.serving.export import write_export
 
-    settings, frame = (load_experiment(data).data, None) if isinstance(data, str | Path) else (None, data)
     on_step = (lambda step: None) if quiet else partial(say, stderr=True)
     return write_export(Path(run), format, Path(out), int8, settings, frame, on_step)

@@ -119,8 +119,7 @@ def _write_transformers(winner: Winner, folder: Path, texts: Pairs, on_step: OnS
     """Returns the lines that run the export, and a function that does."""
     from perspray.serving.to_transformers import transformers_answers, write_transformers
 
-    on_step(f"Distilling the winner on {len(texts):,} texts. That takes about as long as a fine-tune or two.")
-    write_transformers(winner, folder, texts)
+    write_transformers(winner, folder, texts, on_step)
     return card.transformers_example(winner), partial(transformers_answers, winner, folder)
 
 

@@ -28,6 +28,10 @@ def synthetic_texts(tokenizer: Tokenizer, count: int, most_tokens: int, pairs: b
     return [(text(), text() if pairs else "") for _ in range(count)]
 
 
+def sampled(texts: Pairs, most: int) -> list[tuple[str, str]]:
+    return [texts[row] for row in np.random.default_rng(0).permutation(len(texts))[:most]]
+
+
 def as_inputs(texts: Pairs) -> list[str | tuple[str, str]]:
     """As a tokenizer takes them. A text whose second is empty goes alone, as in training."""
     return [(first, second) if second.strip() else first for first, second in texts]

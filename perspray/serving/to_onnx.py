@@ -12,7 +12,7 @@ from perspray.serving.encoders import Inputs, pooled_states
 from perspray.serving.graph import Graph, open_session
 from perspray.serving.heads import write_outputs
 from perspray.serving.int8 import quantise
-from perspray.serving.texts import Pairs, as_inputs, batches_by_length
+from perspray.serving.texts import Pairs, as_inputs, batches_by_length, sampled
 from perspray.serving.tokenizer import self_contained, with_special_tokens_as_text
 from perspray.serving.winner import Answers, Winner
 
@@ -36,9 +36,8 @@ def write_onnx(winner: Winner, folder: Path, int8_texts: Pairs | None = None) ->
     inputs = {file.name: Inputs(graph, *(graph.inputs[name] for name in file.inputs)) for file in files}
     pooled = pooled_states(graph, winner.fine_tunes, [inputs[file.name] for file in of_fine_tunes], winner.pooling)
     if int8_texts is not None:
-        sample = np.random.default_rng(0).permutation(len(int8_texts))[:_TEXTS_TO_FIX_SCALES]
         feeder = _Feeder(folder, files)
-        quantise(graph, (feeder.feed([int8_texts[row]]) for row in sample), folder)
+        quantise(graph, (feeder.feed([text]) for text in sampled(int8_texts, _TEXTS_TO_FIX_SCALES)), folder)
     write_outputs(graph, winner, pooled)
     model = winner.model
     facts = {"classes": model.classes, "perspectives": winner.perspectives, "threshold": model.threshold}

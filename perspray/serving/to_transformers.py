@@ -2,37 +2,41 @@
 
 import json
 from collections import Counter
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
-import torch
 import transformers
-from transformers import CONFIG_MAPPING, MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING, PreTrainedModel
 
 from perspray.ensembles.rules import Predictions
-from perspray.errors import InputError
-from perspray.model.fine_tune import StoredFineTune
 from perspray.serving.check import ExportRefused
 from perspray.serving.distil import distil
-from perspray.serving.texts import Pairs, as_inputs, batches_by_length
+from perspray.serving.student import make_student
+from perspray.serving.texts import Pairs, as_inputs, batches_by_length, sampled
 from perspray.serving.tokenizer import self_contained
 from perspray.serving.winner import Answers, Winner
 from perspray.training.device import find_device
-from perspray.training.encoder import build
 from perspray.training.tokens import tokenize
 
+_TEXTS_TO_FIT_A_HEAD = 1000
 
-def write_transformers(winner: Winner, folder: Path, texts: Pairs) -> None:
+
+def write_transformers(winner: Winner, folder: Path, texts: Pairs, on_step: Callable[[str], None]) -> None:
     """Distil the winner on `texts`, starting from the fine-tune that has the most weight in it."""
     weights: Counter[int] = Counter()
     for place, member in enumerate(winner.members):
         weights[member.fine_tune] += winner.ensemble.weights[place] if winner.ensemble.weights else 1
     start, max_tokens = winner.fine_tunes[weights.most_common(1)[0][0]], winner.model.max_tokens
-    student = _student(winner, start)
-    tokens = tokenize(start.tokenizer, *map(list, zip(*texts, strict=True)), max_tokens)
+    student = make_student(winner, start)
+    # The logits of a lone fine-tune decide the winner's probabilities, and this student's head can read them.
+    head_only = len(winner.fine_tunes) == 1 and student.directions is not None
+    if head_only:
+        texts = sampled(texts, _TEXTS_TO_FIT_A_HEAD)
+    on_step(f"Distilling the winner on {len(texts):,} texts.")
+    tokens = tokenize(start.tokenizer, [each[0] for each in texts], [each[1] for each in texts], max_tokens)
     device = find_device("fp32" if winner.trained_in == "fp32" else "auto")
-    distil(student, tokens, winner.model.predict_proba(texts), device)
-    student.save_pretrained(folder)
+    distil(student, tokens, winner.model.predict_proba(texts), device, head_only)
+    student.model.save_pretrained(folder)
 
     tokenizer = self_contained(start, max_tokens)
     tokenizer.save(str(folder / "tokenizer.json"))
@@ -41,7 +45,7 @@ def write_transformers(winner: Winner, folder: Path, texts: Pairs) -> None:
         "tokenizer_class": "PreTrainedTokenizerFast",
         "model_max_length": max_tokens,
         "model_input_names": ["input_ids", "attention_mask", *(["token_type_ids"] if start.has_types else [])],
-        "pad_token": tokenizer.id_to_token(student.config.pad_token_id),
+        "pad_token": tokenizer.id_to_token(student.model.config.pad_token_id),
         "split_special_tokens": True,
     }
     (folder / "tokenizer_config.json").write_text(json.dumps(settings, indent=2))
@@ -65,25 +69,3 @@ def transformers_answers(winner: Winner, folder: Path, texts: Pairs) -> Answers:
             for each in answer:
                 probabilities[row, model.config.label2id[each["label"]]] = each["score"]
     return Answers(Predictions(winner.labels_from(probabilities), probabilities))
-
-
-def _student(winner: Winner, start: StoredFineTune) -> PreTrainedModel:
-    """The fine-tune's encoder under a stock head, whose inner layer starts by passing its input on."""
-    names, kind = winner.classes.names, CONFIG_MAPPING[start.config["model_type"]]
-    if kind not in MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING:
-        raise InputError(f"transformers has no sequence classifier for a {kind.model_type} encoder. Try --format onnx")
-    settings = {
-        "id2label": dict(enumerate(names)),
-        "label2id": {name: index for index, name in enumerate(names)},
-        "problem_type": "single_label_classification",
-        "pad_token_id": start.config.get("pad_token_id") or 0,
-        "threshold": winner.model.threshold,
-    }
-    with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(0)
-        student = MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING[kind](kind.from_dict(start.config | settings))
-    for module in student.modules():
-        if isinstance(module, torch.nn.Linear) and module.in_features == module.out_features:
-            torch.nn.init.eye_(module.weight)
-    student.base_model.load_state_dict(build(start.encoder).state_dict(), strict=False)
-    return student
