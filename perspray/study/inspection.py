@@ -1,10 +1,15 @@
 """What can be said of a corpus and its groups before any training."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from perspray.auditing.groups import describe_groups, telling_items
+from perspray.auditing.marks import Marks
+from perspray.auditing.strictness import Strictness, measure_strictness
+from perspray.auditing.traits import trait_effects
 from perspray.corpus.corpus import NOBODY, Corpus
 from perspray.corpus.load import load_corpus
 from perspray.perspectives.agreement import alpha, fleiss_kappa, mean_cohen_kappa, pairwise_alpha
@@ -20,9 +25,9 @@ from perspray.settings import Experiment
 _MOST_ANNOTATORS_FOR_INDICES = 3000
 
 
-def inspect_experiment(experiment: Experiment) -> dict[str, Any]:
+def inspect_experiment(experiment: Experiment, frame: pd.DataFrame | None = None) -> dict[str, Any]:
     """As `inspect_corpus`, for data that may be too small for a sweep, or have no texts."""
-    corpus = load_corpus(experiment.data, for_training=False)
+    corpus = load_corpus(experiment.data, frame, for_training=False)
     notes = list(corpus.notes)
     try:
         groupings = make_groupings(corpus, experiment, notes)
@@ -41,6 +46,10 @@ def inspect_corpus(
     tied = (majority(votes, classes) == NO_LABEL) & votes.any(1)
     shown = {each.name: (counts or {}).get(each.name) or next(iter(each.cuts())) for each in groupings}
     splits = dict(zip(*np.unique(corpus.splits.astype(str), return_counts=True), strict=True))
+    annotated = replace(corpus, labels=labels)
+    marks = Marks.of(annotated)
+    strictness = measure_strictness(marks)
+    mined = {each.name: each.cuts()[shown[each.name]] for each in groupings if each.mined}
     return _plain(
         {
             "items": int((~np.isin(corpus.splits, corpus.cross_domain)).sum()),
@@ -59,6 +68,8 @@ def inspect_corpus(
                 each.name: {p.name: _who(corpus, p) for p in each.cuts()[shown[each.name]]} for each in groupings
             },
             "groupings": {each.name: _grouping(corpus, each, shown[each.name]) for each in groupings},
+            "trait_effects": trait_effects(corpus.traits, marks, strictness).to_dict("records"),
+            "mined": {name: _described(annotated, marks, strictness, groups) for name, groups in mined.items()},
             "notes": list(dict.fromkeys(notes)),
         }
     )
@@ -66,6 +77,15 @@ def inspect_corpus(
 
 def _who(corpus: Corpus, perspective: Perspective) -> list[str]:
     return (corpus.annotators if perspective.annotators is None else corpus.annotators[perspective.annotators]).tolist()
+
+
+def _described(corpus: Corpus, marks: Marks, strictness: Strictness, mined: list[Perspective]) -> dict[str, Any]:
+    """As the audit describes them: from the labels of every split."""
+    groups = {each.name: each.annotators for each in mined if each.annotators is not None}
+    return {
+        "groups": describe_groups(marks, strictness, groups).to_dict("records"),
+        "telling_items": telling_items(corpus, marks, groups).to_dict("records"),
+    }
 
 
 def _grouping(corpus: Corpus, grouping: Grouping, count: int | None) -> dict[str, Any]:
@@ -115,5 +135,7 @@ def _plain(value: Any) -> Any:
     """Python's own types, with None for NaN."""
     if isinstance(value, dict):
         return {str(key): _plain(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_plain(each) for each in value]
     value = value.item() if isinstance(value, np.generic) else value
     return None if isinstance(value, float) and np.isnan(value) else value
