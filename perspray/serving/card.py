@@ -15,14 +15,12 @@ from perspray.serving.winner import Winner
 FILE = "README.md"
 _SCORES = ("macro_f1", "accuracy", "precision", "recall", "average_precision", "cross_entropy", "wasserstein")
 _SINGLE = 'texts = ["A first text.", "Another one."]'
+_PAIRS = 'pairs = [("A first text.", "Its second text."), ("One with no second.", "")]\n'
 
 
 def onnx_example(winner: Winner, tokenizers: dict[str, dict[str, str]]) -> str:
     """`tokenizers` is {its file: {an input of the graph: the attribute of an encoding that fills it}}."""
-    pairs = (
-        'pairs = [("A first text.", "Its second text."), ("One with no second.", "")]\n'
-        "texts = [(first, second) if second.strip() else first for first, second in pairs]"
-    )
+    pairs = _PAIRS + "texts = [(first, second) if second.strip() else first for first, second in pairs]"
     lines = [
         "import json",
         "import numpy as np, onnxruntime, tokenizers",
@@ -45,7 +43,7 @@ def onnx_example(winner: Winner, tokenizers: dict[str, dict[str, str]]) -> str:
 
 
 def transformers_example(winner: Winner) -> str:
-    pairs = 'texts = [{"text": "A first text.", "text_pair": "Its second text."}, {"text": "One with no second."}]'
+    pairs = _PAIRS + 'texts = [{"text": a, "text_pair": b} if b.strip() else {"text": a} for a, b in pairs]'
     lines = [
         "from transformers import pipeline",
         "",

@@ -28,8 +28,9 @@ _BATCH_SIZE = 16
 # Divided by the encoder's width: 0.00005 for BERT-base.
 _LEARNING_RATE = 0.04
 _MOST_BYTES_OF_STATES = 2_000_000_000
-# The standard deviation of an inner unit's input, at which its activation function bends only gently.
-_SPREAD = 0.3
+_HEAD_UNITS = 32
+_HEAD_STEPS = 300
+_HEAD_PENALTY = 1e-5
 
 # From rows of the tokens to a vector for each: its logits, or its first token's state.
 Forward = Callable[[np.ndarray], Tensor]
@@ -44,11 +45,10 @@ def distil(student: Student, tokens: Tokens, probabilities: np.ndarray, device: 
         _fit_last_layer(model, forward, probabilities)
     else:
         first_states = _packed(model, tokens, device, _TRAINED_LAYERS + student.added_layers)
-        inner, head = _head(model)
         with torch.no_grad():
-            states = torch.cat([first_states(rows) for rows in _batches(np.arange(len(probabilities)))])
-        _fit_inner_layer(inner, states, student.directions.to(states.device))
-        _fit_last_layer(model, lambda rows: head(states[rows]), probabilities)
+            states = torch.cat([first_states(rows).cpu() for rows in _batches(np.arange(len(probabilities)))])
+        head = _head(model)
+        _fit_head(head, states, student.directions, probabilities)
 
         def forward(rows: np.ndarray) -> Tensor:
             return head(first_states(rows))
@@ -111,31 +111,47 @@ def _padded(model: PreTrainedModel, tokens: Tokens, device: Device) -> Forward:
     return forward
 
 
-def _head(model: PreTrainedModel) -> tuple[nn.Linear, Callable[[Tensor], Tensor]]:
-    """The inner layer of a head of the BERT family, and the whole head, from first tokens' states to logits."""
+def _head(model: PreTrainedModel) -> nn.Sequential:
+    """A stock head of the BERT family, from first tokens' states to logits, on the model's own layers."""
     match model.config.model_type:
         case "bert":
-            return model.bert.pooler.dense, lambda states: model.classifier(model.bert.pooler(states[:, None]))
+            return nn.Sequential(model.bert.pooler.dense, nn.Tanh(), model.classifier)
         case "distilbert":
-            return model.pre_classifier, lambda states: model.classifier(model.pre_classifier(states).relu())
-    return model.classifier.dense, lambda states: model.classifier(states[:, None])
+            return nn.Sequential(model.pre_classifier, nn.ReLU(), model.classifier)
+    return nn.Sequential(model.classifier.dense, nn.Tanh(), model.classifier.out_proj)
 
 
-@torch.no_grad()
-def _fit_inner_layer(inner: nn.Linear, states: Tensor, directions: Tensor) -> None:
-    """Each unit reads a random mix of the `directions`. A weighted sum of many such units fits any smooth function."""
-    random = torch.Generator().manual_seed(0)
-    mixes = torch.randn(inner.out_features, 1 + len(directions), generator=random).to(states.device)
-    weights = mixes[:, 1:] @ directions
-    inputs = states @ weights.T
-    scales = _SPREAD / inputs.std(0, correction=0).clamp(min=1e-6)
-    inner.weight.copy_(weights * scales[:, None])
-    inner.bias.copy_(2 * _SPREAD * mixes[:, 0] - inputs.mean(0) * scales)
+def _fit_head(head: nn.Sequential, states: Tensor, directions: Tensor, probabilities: np.ndarray) -> None:
+    """Fit a small network that reads `states` [items, width] along `directions` alone, and copy it into `head`."""
+    inner, activation, last = head
+    inputs, targets = states @ directions.T, torch.tensor(probabilities, dtype=torch.float32)
+    centre, spread = inputs.mean(0), inputs.std(0, correction=0).max().clamp(min=1e-6)
+    units = min(_HEAD_UNITS, inner.out_features)
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(0)
+        first, second = nn.Linear(len(directions), units), nn.Linear(units, last.out_features)
+    small = nn.Sequential(first, activation, second)
+    optimizer = torch.optim.LBFGS(small.parameters(), max_iter=_HEAD_STEPS, history_size=20, line_search_fn="strong_wolfe")
+
+    def loss() -> Tensor:
+        optimizer.zero_grad()
+        penalty = _HEAD_PENALTY * (first.weight.square().sum() + second.weight.square().sum())
+        total = functional.cross_entropy(small((inputs - centre) / spread), targets) + penalty
+        total.backward()
+        return total
+
+    optimizer.step(loss)
+    with torch.no_grad():
+        inner.weight[:units] = first.weight @ directions / spread
+        inner.bias[:units] = first.bias - first.weight @ centre / spread
+        last.weight.zero_()
+        last.weight[:, :units] = second.weight
+        last.bias.copy_(second.bias)
 
 
 @torch.no_grad()
 def _fit_last_layer(model: PreTrainedModel, forward: Forward, probabilities: np.ndarray) -> None:
-    """By ridge regression on the logarithms of the probabilities."""
+    """By ridge regression, so that training starts near the winner, and a random head does not undo the encoder."""
     *_, last = (module for module in model.modules() if isinstance(module, nn.Linear))
     logs = np.log(np.maximum(probabilities, 1e-4))
     inputs: list[Tensor] = []

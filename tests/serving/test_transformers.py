@@ -31,7 +31,7 @@ def test_a_stock_pipeline_loads_it_whole_and_answers_nearly_as_the_winner(name, 
     probabilities = np.array([[each[name] for name in winner.classes] for each in got["probabilities"]])
     expected = winner.predict_proba(texts)
     moved = np.abs(probabilities - expected).mean()
-    assert moved < np.abs(expected - expected.mean(0)).mean() / 3; print("MOVED", name, moved, np.abs(expected - expected.mean(0)).mean())
+    assert moved < np.abs(expected - expected.mean(0)).mean() / 5
     assert result.moved["mean"]["probabilities"] == pytest.approx(moved, abs=1e-5)
     assert result.moved["mean"]["label"] == pytest.approx(np.mean(np.array(got["labels"]) != winner.predict(texts)))
 
