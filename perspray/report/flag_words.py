@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable
 
+from perspray.console import counted
 from perspray.corpus.corpus import Classes
 from perspray.errors import listed
+from perspray.perspectives.majority import NO_LABEL
 from perspray.review.counts import Counts, Share
-from perspray.review.scored import ScoredRun
+from perspray.review.scored import HELD_OUT, ScoredRun
 from perspray.review.words import flagged_items
 
 # The shares in `Counts` that are of all annotators, and their headings.
@@ -42,6 +44,13 @@ def catches(classes: Classes, counts: Counts, subject: str) -> str:
     return f"{first} {second}."
 
 
+def ties_note(scored: ScoredRun, splits: Iterable[str]) -> str:
+    """Without it, the flags that are right and wrong would not add up to the items flagged."""
+    tied = {split: int((scored.observed[split].gold == NO_LABEL).sum()) for split in splits}
+    where = " and ".join(counted(count, f"{split} item") for split, count in tied.items() if count)
+    return f"The annotators are tied on {where}, where a flag is neither right nor wrong." if where else ""
+
+
 def numbered_groups_note(names: Iterable[str]) -> str:
     note = "Numbered groups were found in the labels."
     if any("." in name for name in names):
@@ -49,13 +58,13 @@ def numbered_groups_note(names: Iterable[str]) -> str:
     return note
 
 
-def groups_notes(scored: ScoredRun) -> list[str]:
-    """What a table of the groups' misses needs beneath it."""
-    groups, notes = scored.groups, []
+def table_notes(scored: ScoredRun) -> list[str]:
+    """What the tables of counts need beneath them."""
+    groups, notes = scored.groups, [ties_note(scored, HELD_OUT)]
     if groups.shown:
         notes.append("A group's misses are the items that its own majority would flag, and that the model does not.")
     if groups.mined:
         notes.append(numbered_groups_note(groups.mined))
     if groups.withheld:
         notes.append(f"Left out, since their figures could single somebody out: {listed(groups.withheld, 5)}.")
-    return notes
+    return [note for note in notes if note]

@@ -6,7 +6,7 @@ from perspray.console import counted
 from perspray.errors import InputError
 from perspray.experiment import load_experiment
 from perspray.perspectives.majority import NO_LABEL
-from perspray.report.flag_words import catches, in_a_hundred
+from perspray.report.flag_words import catches, in_a_hundred, ties_note
 from perspray.report.run import Run
 from perspray.review.baseline import against_the_majority_vote
 from perspray.review.counts import Counts, Share, count, share_of
@@ -78,7 +78,7 @@ def _how_sure(scored: ScoredRun, test: Counts) -> str:
         sentences.append(
             f"With {test.recall.total:,} to catch, it may really catch anywhere from {low} to {high} of every 100."
         )
-    return " ".join(sentences)
+    return " ".join([*sentences, ties_note(scored, ["test"])]).rstrip()
 
 
 def _over_all_classes(scored: ScoredRun) -> str:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from perspray.report.flag_words import MEASURES, catches, groups_notes, share_cell
+from perspray.report.flag_words import MEASURES, catches, share_cell, table_notes
 from perspray.review.counts import Counts, count
 from perspray.review.scored import HELD_OUT, ScoredRun
 from perspray.review.words import threshold_figure
@@ -42,7 +42,7 @@ def slider_of(scored: ScoredRun) -> Slider:
         for threshold, validation, test in zip(thresholds, *by_split, strict=True)
     ]
     groups = [(scored.groups.title(name), len(who)) for name, who in scored.groups.shown.items()]
-    return Slider(cuts, len(below), list(MEASURES.values()), groups, groups_notes(scored))
+    return Slider(cuts, len(below), list(MEASURES.values()), groups, table_notes(scored))
 
 
 def _cells(*splits: Counts) -> list[str]:

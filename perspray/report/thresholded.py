@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from perspray.display import Block, Shown
-from perspray.report.flag_words import MEASURES, catches, groups_notes, share_cell
+from perspray.report.flag_words import MEASURES, catches, share_cell, table_notes
 from perspray.review.counts import Counts, Share, count
 from perspray.review.scored import HELD_OUT, ScoredRun
 from perspray.review.words import threshold_figure
@@ -60,7 +60,7 @@ def threshold_result(
     if groups:
         missed = [(scored.groups.title(name), sizes[name], share_cell(share)) for name, share in test.missed.items()]
         blocks.append(pd.DataFrame(missed, columns=["group", "annotators", "missed on test"]))
-    blocks += groups_notes(scored)
+    blocks.append("\n".join(table_notes(scored)))
     if threshold is None:
         blocks += [
             "Other thresholds, on the validation items:",

@@ -27,6 +27,7 @@ from perspray.review.scored import ScoredRun
 from perspray.review.words import flagged_labels
 from perspray.runs.atomic import write_text
 from perspray.runs.sheets import write_csv
+from perspray.settings import MINED
 
 _FOLDER = Path(__file__).parent
 _SCRIPT = Markup((_FOLDER / "slider.js").read_text(encoding="utf-8")) + annotators.SCRIPT
@@ -71,7 +72,7 @@ def _page(run: Run, tables: list[Table], opening: Opening) -> str:
         opening=opening,
         **(_about_the_flags(opening.scored) if opening.scored else {}),
         annotators=_annotators(opening.scored) if opening.scored else "",
-        groupings={name: grouping_in_words(facts, name) for name in facts["groupings"]},
+        groupings=_groupings_in_words(facts),
         answer=answer(run),
         why_scores_differ=why_scores_differ(run),
         leaders=leaders,
@@ -97,6 +98,20 @@ def _annotators(scored: ScoredRun) -> Markup:
         return annotators.annotators_section(audit_of_run(scored.folder, scored.corpus))
     except InputError as error:
         return Markup('<p class="quiet">{}.</p>').format(error)
+
+
+def _groupings_in_words(facts: dict[str, Any]) -> dict[str, list[str]]:
+    """Where two ways of mining found the same groups, those are described once."""
+    words: dict[str, list[str]] = {}
+    first_found: dict[frozenset[str], str] = {}
+    for grouping in facts["groupings"]:
+        groups = facts["groups"][grouping] if grouping in MINED else {}
+        same = {name: first_found.setdefault(frozenset(who), name) for name, who in groups.items()}
+        if same and all(name != first for name, first in same.items()):
+            words[grouping] = [f"{name} has the same annotators as {first}." for name, first in same.items()]
+        else:
+            words[grouping] = grouping_in_words(facts, grouping)
+    return words
 
 
 def _briefly(members: Table, titles: dict[str, str]) -> Table:

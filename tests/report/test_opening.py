@@ -1,7 +1,9 @@
 """What the report says first."""
 
+import json
 import re
 from dataclasses import replace
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -144,6 +146,14 @@ def test_a_plot_of_one_point_is_left_out(hostile_run):
     one_trial = hostile_run.trials.assign(score=hostile_run.trials["score"][:1])
     left = draw_plots(replace(hostile_run, details=details, trials=one_trial))
     assert draw_plots(hostile_run).keys() - left.keys() == {"search", "calibration"}
+
+
+def test_mined_groups_are_described_in_the_tables_and_the_same_ones_only_once(examples):
+    groups = json.loads(Path("runs/labels/details.json").read_text())["corpus"]["groups"]
+    page = Path("runs/labels/report.html").read_text()
+    for name, who in groups["leanings"].items():
+        (cluster,) = (each for each, theirs in groups["clusters"].items() if theirs == who)
+        assert f"<td>{name} (" in page and f"{name} has the same annotators as {cluster}." in page
 
 
 def test_a_grouping_that_is_named_after_its_trait_is_not_said_twice(examples):

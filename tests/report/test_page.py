@@ -1,5 +1,6 @@
 """The page in Chromium, under its own content security policy."""
 
+import json
 import re
 import shutil
 
@@ -90,4 +91,15 @@ def test_it_draws_its_plots_fits_a_phone_and_runs_no_text_even_without_its_polic
         True,
     ]
     assert "<img src=x onerror" in page.locator("#misses, #wrong-flags").first.text_content()
-    assert "<script>window.hit" in page.locator("#threshold, #misses, #wrong-flags").last.text_content()
+    assert "<script>window.hit" in page.locator("body").inner_text()
+
+
+def test_a_label_that_would_end_the_sliders_data_stays_text(open_page, hostile_run, cli, tmp_path):
+    run, label = shutil.copytree(hostile_run.folder, tmp_path / "run"), "</script><!--<script>window.hit=1</script>"
+    corpus = json.loads((run / "corpus-as-read.json").read_text())
+    corpus["classes"]["values"][corpus["classes"]["positive"]] = [label]
+    (run / "corpus-as-read.json").write_text(json.dumps(corpus))
+    assert cli("report", run)[0] == 0
+    page = open_page(run / "report.html")
+    page.get_by_label("Threshold").press("Home")
+    assert f'catches 100 of every 100 items whose majority label is "{label}"' in page.locator(".sentence").inner_text()

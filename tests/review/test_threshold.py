@@ -41,7 +41,7 @@ def test_the_intervals_are_wilsons(total, share):
 def test_the_counts_leave_out_ties_but_for_the_share_flagged(run, split):
     result, gold = perspray.threshold(run, value=0.3), majority_of(TABLE, split)
     flags, items = CHANCES[gold.index] >= 0.3, TABLE.query("split == @split")["item"].unique()
-    assert len(gold) < len(items)
+    assert re.search(f"tied on .*{len(items) - len(gold)} {split} items", str(result))
     assert counts(result, split, "recall") == ((flags & gold).sum(), gold.sum())
     assert counts(result, split, "precision") == ((flags & gold).sum(), flags.sum())
     assert counts(result, split, "flagged") == ((CHANCES[items] >= 0.3).sum(), len(items))
