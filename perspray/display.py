@@ -3,7 +3,6 @@
 import re
 from abc import ABC, abstractmethod
 from html import escape
-from typing import Any
 
 import pandas as pd
 
@@ -17,6 +16,10 @@ _STARTS_WITH_A_NUMBER = re.compile(r"[-+]?\.?\d")
 
 class Shown(ABC):
     """A result that is read as paragraphs and tables."""
+
+    def __init_subclass__(cls) -> None:
+        """A notebook stores the `repr` beside the tables, and a dataclass's own would put all its data there."""
+        cls.__repr__ = cls.__str__  # type: ignore[method-assign]
 
     @abstractmethod
     def blocks(self) -> list[Block]: ...
@@ -34,10 +37,6 @@ class Shown(ABC):
     def __str__(self) -> str:
         parts = [block if isinstance(block, str) else block.to_string(index=False) for block in self._blocks_as_text()]
         return "\n\n".join(parts)
-
-    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
-        """A notebook stores this beside the tables. A dataclass's own `repr` would put all its data there."""
-        printer.text(str(self))
 
     def _repr_html_(self) -> str:
         parts = [

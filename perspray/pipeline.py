@@ -91,7 +91,7 @@ def sweep(
                 write_json(staged / "summary.json", run.summary)
             run = replace(run, folder=out)
             _send(tracker, run, experiment, progress, with_trials=False)
-    return FinishedRun.of(run)
+            return FinishedRun.of(run)
 
 
 def dry_run(experiment: "Experiment", out: Path, frame: "pd.DataFrame | None", started: float) -> "DryRun":
@@ -117,7 +117,7 @@ def dry_run(experiment: "Experiment", out: Path, frame: "pd.DataFrame | None", s
     # The estimate takes a worker's number of threads, and in a notebook the process goes on after it.
     threads = torch.get_num_threads()
     try:
-        return DryRun(estimate_seconds(plan, reading), plan, forecasts)
+        return DryRun(float(estimate_seconds(plan, reading)), plan, forecasts)
     finally:
         torch.set_num_threads(threads)
 

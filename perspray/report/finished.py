@@ -1,7 +1,7 @@
 """A finished sweep, as the terminal and a notebook show it."""
 
 import os
-from dataclasses import fields
+from dataclasses import dataclass, fields
 from typing import Self
 
 import pandas as pd
@@ -14,12 +14,19 @@ from perspray.report.run import SYSTEM, Run
 from perspray.report.steps import steps_table
 
 
+@dataclass(frozen=True)
 class FinishedRun(Run, Shown):
-    """A run that shows itself, and that stands for its `folder` wherever a path is taken."""
+    """A run that shows itself, and that stands for its `folder` wherever a path is taken.
+
+    Its `opening` is read at once, because a later sweep may put other results in the folder.
+    """
+
+    opening: list[str]
 
     @classmethod
     def of(cls, run: Run) -> Self:
-        return cls(**{field.name: getattr(run, field.name) for field in fields(run) if field.init})
+        content = {field.name: getattr(run, field.name) for field in fields(Run)}
+        return cls(**content, opening=read_opening(run).sentences)
 
     def __fspath__(self) -> str:
         return os.fspath(self.folder)
@@ -31,7 +38,7 @@ class FinishedRun(Run, Shown):
             f"The report is {self.folder / 'report.html'}, and the model is {self.folder / 'model'}.",
         ]
         return [
-            "\n".join(read_opening(self).sentences),
+            "\n".join(self.opening),
             self._leaders_table(),
             "\n".join(filter(None, [why_scores_differ(self), self.who_judged_note])),
             self._steps_table(),

@@ -96,6 +96,13 @@ def test_a_dataset_resumes_the_sweep_of_its_file_and_the_run_shows_what_the_comm
     assert f"<td>{run.summary['winner']['test']['macro_f1']:.3f}</td>" in tables_in_a_notebook(run)[0]
 
 
+def test_a_result_still_shows_its_own_sweep_after_another_in_the_same_folder(examples):
+    first = perspray.sweep("labels.csv", "run", QUICK, quiet=True)
+    shown = str(first)
+    second = perspray.sweep("labels.csv", "run", QUICK | {"data.positive": "fine"}, quiet=True)
+    assert str(first) == shown and first.opening != second.opening
+
+
 def test_a_dry_run_counts_what_is_stored_and_changes_nothing(dataset):
     threads = torch.get_num_threads()
     planned = perspray.sweep(dataset, "run", QUICK, dry_run=True)
@@ -153,7 +160,7 @@ def test_predict_takes_another_threshold_for_one_call(cli, examples):
     assert (status, out) == (2, "") and "For 20%, write 0.2" in err
 
 
-def test_a_class_of_several_labels_is_named_with_them_wherever_the_terminal_speaks_of_it(cli, examples):
+def test_a_class_of_several_labels_is_named_with_them_when_a_command_first_speaks_of_it(cli, examples):
     labels = pd.read_csv("labels.csv")
     labels.loc[(labels["label"] == "rude") & (labels.index % 2 == 0), "label"] = "vile"
     labels.to_csv("three.csv", index=False)
@@ -165,7 +172,8 @@ def test_a_class_of_several_labels_is_named_with_them_wherever_the_terminal_spea
         ("evaluate", "runs/three", "three.csv"),
     ):
         printed = "".join(cli(*command)[1:])
-        assert printed.count('"positive" (labelled "rude", "vile")') == printed.count('"positive"') == 1, printed
+        assert printed.partition('"positive"')[2].startswith(' (labelled "rude", "vile")'), printed
+        assert "positive: positive" not in printed
 
 
 def test_a_folder_may_begin_with_a_tilde_and_settings_in_its_place_are_refused(examples, monkeypatch):
