@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING
 
-from perspray.api.sources import Folder, Source, data_and_frame
+from perspray.api.sources import Folder, Source, as_folder, data_and_frame
 
 if TYPE_CHECKING:
     from perspray.serving.result import ExportResult
@@ -40,9 +39,10 @@ def export(
         >>> result.files
         ['README.md', 'model.onnx', 'tokenizer.json']
     """
+    run, out = as_folder(run, "run"), as_folder(out, "out")
     settings, frame = data_and_frame(data)
     from perspray.console import say
     from perspray.serving.export import write_export
 
     on_step = (lambda step: None) if quiet else partial(say, stderr=True)
-    return write_export(Path(run), format, Path(out), int8, settings, frame, on_step)
+    return write_export(run, format, out, int8, settings, frame, on_step)

@@ -15,8 +15,8 @@ from perspray.experiment import load_experiment
 from perspray.extras import require
 from perspray.model.model import Model
 from perspray.runs.corpus import corpus_of_run
+from perspray.runs.predictions import read_predictions
 from perspray.runs.record import CORPUS
-from perspray.runs.sheets import read_csv
 from perspray.serving import card, check
 from perspray.serving.folder import check_free, filling
 from perspray.serving.result import ExportResult
@@ -161,10 +161,7 @@ def _stored_probabilities(winner: Winner, corpus: Corpus | None) -> np.ndarray |
     """[validation items, classes] from predictions.csv, or None if it no longer has them all."""
     if corpus is None or winner.model.run is None:
         return None
-    columns = [f"p_{name}" for name in corpus.classes.names]
     try:
-        table = read_csv(winner.model.run / check.STORED, columns).query("split == 'validation'").set_index("item")
-        stored = table.loc[corpus.items[corpus.rows("validation")], columns].to_numpy()
-    except (OSError, ValueError, KeyError):
+        return read_predictions(winner.model.run / check.STORED, corpus, ("validation",))["validation"].probabilities
+    except InputError:
         return None
-    return stored if len(stored) == len(corpus.rows("validation")) else None

@@ -12,12 +12,15 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from onnxscript import ir
 
+from perspray.errors import InputError
 from perspray.serving.graph import RUNTIME, Graph, Value, open_session
 
 # An x86 processor without VNNI adds two products in 16 bits, and with larger weights those could overflow.
 _LARGEST_WEIGHT = 64
 _LARGEST_EMBEDDING = 127
 _TINY = 1e-8
+# PyTorch's exporter spells these defaults out.
+_PLAIN_GEMM = {"alpha": 1, "beta": 1, "transA": 0, "transB": 0}
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,8 @@ def quantise(graph: Graph, examples: Iterable[dict[str, np.ndarray]], scratch: P
     """
     linear = [node for node in graph.body if _is_linear(node)]
     tables = [node for node in graph.body if _is_embedding(node)]
+    if not linear:
+        raise InputError("This encoder has no linear layer that perspray can quantise. Leave out --int8")
     replaced = {}
     for node, seen in zip(linear, _observe(graph, linear, examples, scratch), strict=True):
         replaced[node.outputs[0]] = _linear(graph, node, seen)
@@ -46,7 +51,9 @@ def quantise(graph: Graph, examples: Iterable[dict[str, np.ndarray]], scratch: P
 
 
 def _is_linear(node: ir.Node) -> bool:
-    if node.op_type not in ("MatMul", "Gemm") or node.attributes:
+    if node.op_type not in ("MatMul", "Gemm"):
+        return False
+    if any(each.value != _PLAIN_GEMM[name] for name, each in node.attributes.items()):
         return False
     return _is_matrix(node.inputs[1]) and all(each and each.const_value is not None for each in node.inputs[2:])
 
