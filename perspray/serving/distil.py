@@ -14,11 +14,12 @@ from torch.nn import functional
 from transformers import PreTrainedModel, get_linear_schedule_with_warmup
 
 from perspray.serving.student import Student
-from perspray.training.batch import Batch
-from perspray.training.device import autocast
+from perspray.training.batch import Batch, lay_out
+from perspray.training.device import attention_kernels, autocast
 from perspray.training.packed import PackedEncoder
 from perspray.training.spec import Device
 from perspray.training.tokens import Tokens
+from perspray.training.transfer import send
 from perspray.training.trunk import is_frozen
 
 _TRAINED_LAYERS = 2
@@ -83,29 +84,32 @@ def _packed(model: PreTrainedModel, tokens: Tokens, device: Device, trained_laye
     kept: dict[int, Tensor] = {}
     has_room = tokens.starts * model.config.hidden_size * encoder.dtype.itemsize < _MOST_BYTES_OF_STATES
 
+    def batch_of(rows: np.ndarray) -> Batch:
+        return Batch(send(model.device, encoder.lay_out(tokens.take(rows))))
+
     def trunk(rows: np.ndarray) -> Tensor:
         states = {row: kept[row] for row in rows if row in kept}
         if missing := [row for row in rows if row not in kept]:
-            batch = encoder.batch(tokens.take(np.array(missing)), model.device)
+            batch = batch_of(np.array(missing))
             computed = encoder.trunk(batch, frozen).to("cpu", encoder.dtype).split(batch.lengths)
             states |= dict(zip(missing, computed, strict=True))
             kept.update({row: states[row] for row in missing if has_room[row]})
         return torch.cat([states[row] for row in rows]).to(model.device)
 
     def forward(rows: np.ndarray) -> Tensor:
-        with autocast(device):
-            return encoder(encoder.batch(tokens.take(rows), model.device), True, trunk(rows), frozen).float()
+        with autocast(device), attention_kernels(device):
+            return encoder(batch_of(rows), True, trunk(rows), frozen).float()
 
     return forward
 
 
 def _padded(model: PreTrainedModel, tokens: Tokens, device: Device) -> Forward:
     def forward(rows: np.ndarray) -> Tensor:
-        batch, config = Batch(tokens.take(rows), model.device), model.config
+        batch, config = Batch(send(model.device, lay_out(tokens.take(rows)))), model.config
         inputs = {"input_ids": batch.pad(batch.ids, config.pad_token_id), "attention_mask": batch.mask}
         if getattr(config, "type_vocab_size", 0) > 1:
             inputs["token_type_ids"] = batch.pad(batch.types)
-        with autocast(device):
+        with autocast(device), attention_kernels(device):
             return model(**inputs).logits.float()
 
     return forward
@@ -131,7 +135,9 @@ def _fit_head(head: nn.Sequential, states: Tensor, directions: Tensor, probabili
         torch.manual_seed(0)
         first, second = nn.Linear(len(directions), units), nn.Linear(units, last.out_features)
     small = nn.Sequential(first, activation, second)
-    optimizer = torch.optim.LBFGS(small.parameters(), max_iter=_HEAD_STEPS, history_size=20, line_search_fn="strong_wolfe")
+    optimizer = torch.optim.LBFGS(
+        small.parameters(), max_iter=_HEAD_STEPS, history_size=20, line_search_fn="strong_wolfe"
+    )
 
     def loss() -> Tensor:
         optimizer.zero_grad()

@@ -38,7 +38,9 @@ def assert_answers_as_the_model(variables, model, texts):
 
 
 @pytest.mark.parametrize("name", ["pairs_run", "ratings_run", "selected_run"])
-def test_with_only_onnxruntime_and_tokenizers_it_gives_predictions_csv(name, request, run_card, run_card_alone, tmp_path):
+def test_with_only_onnxruntime_and_tokenizers_it_gives_predictions_csv(
+    name, request, run_card, run_card_alone, tmp_path
+):
     run = request.getfixturevalue(name)
     export(run, "onnx", tmp_path, quiet=True)
     model, texts = perspray.load(run), texts_in(corpus_of_run(run), "validation", "test", "unlabelled")
