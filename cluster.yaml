@@ -61,12 +61,16 @@ setup_commands:
   - >-
     sudo env DEBIAN_FRONTEND=noninteractive NEEDRESTART_SUSPEND=1
     apt-get -o DPkg::Lock::Timeout=600 install -y -qq python3-venv < /dev/null
-  - python3 -m venv ~/uv && ~/uv/bin/pip install --quiet uv
+  - python3 -m venv ~/perspray/uv && ~/perspray/uv/bin/pip install --quiet --upgrade uv
   # Ray refuses a node whose Python differs from the head's, even in the last number.
-  - test -d ~/venv || ~/uv/bin/uv venv --python 3.11.13 ~/venv
-  - ~/uv/bin/uv pip install --python ~/venv --constraint ~/perspray/constraints.txt --editable ~/perspray boto3
   - >-
-    grep -q PERSPRAY_EXPERIMENT ~/.bashrc || echo 'export PATH=~/venv/bin:$PATH
+    python=3.14.8; test "$(~/perspray/venv/bin/python -V 2>/dev/null)" = "Python $python" ||
+    ~/perspray/uv/bin/uv venv --clear --python $python ~/perspray/venv
+  - >-
+    ~/perspray/uv/bin/uv pip install --python ~/perspray/venv --constraint ~/perspray/constraints.txt
+    --editable ~/perspray boto3
+  - >-
+    grep -q perspray/venv ~/.bashrc || echo 'export PATH=~/perspray/venv/bin:$PATH
     RAY_USAGE_STATS_ENABLED=0 RAY_USAGE_STATS_REPORT_URL=disabled:
     PERSPRAY_EXPERIMENT=~/perspray/experiments/epic-cluster.yaml' >> ~/.bashrc
 head_setup_commands: []

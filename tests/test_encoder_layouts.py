@@ -33,7 +33,7 @@ BRACKETED |= {"eos_piece": "[SEP]", "unk_piece": "[UNK]"}
 def save_pieces(path, **options):
     model = io.BytesIO()
     sentencepiece.SentencePieceTrainer.train(
-        sentence_iterator=iter(TEXTS), model_writer=model, vocab_size=90, minloglevel=2, num_threads=1, **options
+        sentence_iterator=iter(TEXTS), model_writer=model, vocab_size=75, minloglevel=2, num_threads=1, **options
     )
     path.write_bytes(model.getvalue())
 
@@ -47,12 +47,12 @@ def deberta_v3(folder):
 
 def albert(folder):
     save_pieces(folder / "spiece.model", pad_id=0, unk_id=1, bos_id=-1, eos_id=-1, control_symbols="[CLS],[SEP],[MASK]")
-    return transformers.AlbertConfig(vocab_size=90, embedding_size=16, **SIZES)
+    return transformers.AlbertConfig(vocab_size=75, embedding_size=16, **SIZES)
 
 
 def xlnet(folder):
     save_pieces(folder / "spiece.model", control_symbols="<cls>,<sep>,<pad>,<mask>,<eod>", user_defined_symbols="<eop>")
-    return transformers.XLNetConfig(vocab_size=90, d_model=32, n_layer=2, n_head=2, d_inner=64)
+    return transformers.XLNetConfig(vocab_size=75, d_model=32, n_layer=2, n_head=2, d_inner=64)
 
 
 def bertweet(folder):
@@ -87,9 +87,9 @@ def test_a_sweep_ships_a_model_that_predicts_as_it_was_scored_with_the_stock_ids
         run = perspray.run_sweep(TABLE, tmp_path / "run", chosen, quiet=True)
     assert run.summary["winner"]["test"]["cross_entropy"] < run.floor("test", "cross_entropy") - 0.02
     model = shutil.copytree(run.folder / "model", tmp_path / "model")
-    expected = read_csv(run.folder / "predictions.csv", ["p_rude"]).query("split == 'test'")["p_rude"]
-    held_out = TABLE.query("split == 'test'").drop_duplicates("item")["text"]
-    np.testing.assert_allclose(perspray.load(model).predict_proba(held_out)[:, 1], expected, atol=1e-4)
+    expected = read_csv(run.folder / "predictions.csv", ["p_rude"]).query("split == 'test'")
+    held_out = TABLE.drop_duplicates("item").set_index("item")["text"][expected["item"]]
+    np.testing.assert_allclose(perspray.load(model).predict_proba(held_out)[:, 1], expected["p_rude"], atol=1e-4)
 
     shipped = Tokenizer.from_file(str(model / "fine-tune-1/tokenizer.json"))
     stock = transformers.AutoTokenizer.from_pretrained(folders[name])

@@ -51,12 +51,12 @@ class Head:
         self._persistently("Copying from the head failed", lambda: self._copy(source, target, down=True))
 
     def _copy(self, source: str, target: str, down: bool) -> None:
-        try:
-            sdk.rsync(self._file, source=source, target=target, down=down)
-        except Exception:
-            # rsync's status may not tell a lost connection from other faults. If it was that, this raises ssh's.
-            sdk.run_on_cluster(self._file, cmd="true")
-            raise
+        with suppress(Exception):
+            return sdk.rsync(self._file, source=source, target=target, down=down)
+        # rsync's status may not tell a lost connection from other faults. If it is still lost, this raises ssh's.
+        sdk.run_on_cluster(self._file, cmd="true")
+        # A second try gets past a brief loss, and raises any other fault.
+        sdk.rsync(self._file, source=source, target=target, down=down)
 
     def _persistently(self, failure: str, step: Callable[[], object]) -> None:
         for _ in range(_RECONNECTIONS):

@@ -49,8 +49,21 @@ def test_ray_makes_no_security_group_of_its_own_which_would_open_ssh_to_all(monk
 
 
 @pytest.mark.parametrize("name", ["cluster.yaml", "cluster-local.yaml"])
-def test_every_node_gets_the_same_patch_version_of_python(name):
-    assert re.search(r"uv venv --python 3\.\d+\.\d+ ", " ".join(load(name)["setup_commands"]))
+def test_every_node_gets_one_patch_version_of_the_projects_python_whatever_it_had(name, tmp_path):
+    """Only that command runs, with a stand-in for uv."""
+    (command,) = (each for each in load(name)["setup_commands"] if "uv venv" in each)
+
+    def asked_of_uv(installed):
+        for program, output in ("uv/bin/uv", '"$@"'), ("venv/bin/python", f"Python {installed}"):
+            path = tmp_path / "perspray" / program
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(f"#!/bin/sh\necho {output}")
+            path.chmod(0o755)
+        return subprocess.check_output([shutil.which("bash"), "-c", command], env={"HOME": tmp_path}, text=True)
+
+    minor = (ROOT / ".python-version").read_text().strip()
+    exact = re.match(rf"venv --clear --python ({re.escape(minor)}\.\d+) ", asked_of_uv(f"{minor}.0"))
+    assert exact and asked_of_uv(exact[1]) == ""
 
 
 def test_apt_waits_for_its_locks_and_asks_no_question():

@@ -53,18 +53,18 @@ def sweep(head, tmp_path, labels_csv):
 
 
 @pytest.mark.parametrize(
-    ("fault", "message"),
+    ("faults", "message"),
     [
-        (("job start", 127), r"job start \S+` failed on the head: exit status 127"),
-        (("job follow", 1), r"job follow \S+` failed on the head: exit status 1,"),
-        (("rsync --server", 12), "Copying to the head failed: rsync ended with status 12"),
+        ([("job start", 127)], r"job start \S+` failed on the head: exit status 127"),
+        ([("job follow", 1)], r"job follow \S+` failed on the head: exit status 1,"),
+        ([("rsync --server", 12)] * 2, "Copying to the head failed: rsync ended with status 12"),
     ],
 )
-def test_a_failure_on_the_head_is_named_at_once_and_not_called_a_lost_connection(head, sweep, capfd, fault, message):
-    head.fail(fault)
+def test_a_failure_on_the_head_is_named_at_once_and_not_called_a_lost_connection(head, sweep, capfd, faults, message):
+    head.fail(*faults)
     with pytest.raises(SweepError, match=message):
         sweep()
-    assert head.times_asked(fault[0]) == 1 and LOST not in capfd.readouterr().err
+    assert head.times_asked(faults[0][0]) == len(faults) and LOST not in capfd.readouterr().err
 
 
 def test_through_lost_connections_one_job_is_followed_and_its_fine_tunes_come_back(head, sweep, tmp_path, capfd):
@@ -74,7 +74,8 @@ def test_through_lost_connections_one_job_is_followed_and_its_fine_tunes_come_ba
     with pytest.raises(SweepError, match="The job ended as FAILED"):
         sweep()
     assert (head.times_asked("job start"), head.times_asked("job follow")) == (1, 3)
-    assert capfd.readouterr().err.count(LOST) == 4
+    # The last loss is over by the next try, and is not mentioned.
+    assert capfd.readouterr().err.count(LOST) == 3
     assert list(contents(tmp_path / "run")) == [f"fine-tunes/{KEY}.npz"]
 
 
