@@ -4,6 +4,7 @@ import io
 import json
 import shutil
 from fnmatch import fnmatch
+from functools import cache
 
 import numpy as np
 import pytest
@@ -20,9 +21,12 @@ from tokenizers import Tokenizer, models, pre_tokenizers, trainers
 import perspray
 from perspray.runs.sheets import read_csv
 from perspray.study import encoders
+from perspray.training.classifier import Classifier
 from perspray.training.encoder import read_encoder
+from perspray.training.spec import Device
 from perspray.training.tokens import tokenize
 
+NAMES = "deberta_v3", "albert", "xlnet", "bertweet"
 TABLE = annotations(300)
 TEXTS = TABLE.drop_duplicates("item")["text"].tolist()
 SIZES = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 64}
@@ -79,12 +83,21 @@ def folders(tmp_path_factory):
     return made
 
 
-@pytest.mark.parametrize("name", ["deberta_v3", "albert", "xlnet", "bertweet"])
-def test_a_sweep_ships_a_model_that_predicts_as_it_was_scored_with_the_stock_ids(folders, tmp_path, name):
-    training = {"learning_rate": 5e-3, "focal_gamma": 0, "epochs": 4, "patience": 4, "precision": "fp32"}
-    chosen = {"encoders": [str(folders[name])], "groupings": "everyone", "training": training, "search.trials": 1}
-    with without_ray():
-        run = perspray.run_sweep(TABLE, tmp_path / "run", chosen, quiet=True)
+@pytest.fixture(scope="module")
+def runs(folders, tmp_path_factory):
+    @cache
+    def run(name):
+        training = {"learning_rate": 5e-3, "focal_gamma": 0, "epochs": 4, "patience": 4, "precision": "fp32"}
+        chosen = {"encoders": [str(folders[name])], "groupings": "everyone", "training": training, "search.trials": 1}
+        with without_ray():
+            return perspray.run_sweep(TABLE, tmp_path_factory.mktemp("run"), chosen, quiet=True)
+
+    return run
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_sweep_ships_a_model_that_predicts_as_it_was_scored_with_the_stock_ids(folders, runs, tmp_path, name):
+    run = runs(name)
     assert run.summary["winner"]["test"]["cross_entropy"] < run.floor("test", "cross_entropy") - 0.02
     model = shutil.copytree(run.folder / "model", tmp_path / "model")
     expected = read_csv(run.folder / "predictions.csv", ["p_rude"]).query("split == 'test'")
@@ -96,6 +109,25 @@ def test_a_sweep_ships_a_model_that_predicts_as_it_was_scored_with_the_stock_ids
     assert [each.ids for each in shipped.encode_batch(TEXTS)] == stock(TEXTS)["input_ids"]
     assert shipped.encode(*TEXTS[:2]).ids == stock(*TEXTS[:2])["input_ids"]
     assert stock.unk_token_id not in shipped.encode(TEXTS[0]).ids
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_in_bf16_an_item_has_nearly_its_states_in_fp32_whatever_is_padded_beside_it(folders, name):
+    encoder, tokenizer, _ = read_encoder(folders[name])
+    tokens = tokenize(tokenizer, ["you", *TEXTS[:3]], ["", "", "pizza", ""], 128)
+    exact, rounded = (Classifier(encoder, 1, 2, "mean", Device("cpu", each)) for each in ("fp32", "bf16"))
+    alone = np.concatenate([exact.pooled_states(tokens, np.array([row])) for row in range(4)])
+    np.testing.assert_allclose(rounded.pooled_states(tokens, np.arange(4)), alone, atol=0.03)
+    rounded(tokens).sum().backward()
+    assert rounded.encoder.get_input_embeddings().weight.grad.isfinite().all()
+
+
+def test_a_stock_pipeline_runs_an_export_of_xlnet_and_padding_changes_nothing(runs, tmp_path):
+    perspray.export(runs("xlnet").folder, "transformers", tmp_path, quiet=True)
+    classify = transformers.pipeline("text-classification", str(tmp_path), device="cpu")
+    texts = ["you fool", *TEXTS[:3]]
+    alone, together = ([each["score"] for each in classify(texts, batch_size=size)] for size in (1, 4))
+    assert together == pytest.approx(alone, abs=1e-5)
 
 
 @pytest.fixture(scope="module")

@@ -35,6 +35,9 @@ def read_encoder(folder: Path) -> tuple[Encoder, Tokenizer, int]:
     if copied:
         table.weight = nn.Parameter(torch.cat([table.weight, table.weight[copied]]))
         model.config.vocab_size = len(table.weight)
+    if model.config.model_type == "xlnet":
+        # It would return its states for a next segment, and its stock head would read the last token, which is padding.
+        model.config.update({"use_mems_eval": False, "summary_type": "first"})
     return as_arrays(model), tokenizer, _most_tokens(model)
 
 
