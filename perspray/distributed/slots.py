@@ -70,10 +70,10 @@ def find_slots(plan: Plan, on_cluster: bool) -> Slots:
     """
     search, present = plan.experiment.search, int(ray.cluster_resources().get("GPU", 0))
     allowed = gpus_allowed() if on_cluster else 0
-    if search.max_gpus is None:
-        gpus = max(present, allowed)
-    else:
-        gpus = search.max_gpus if on_cluster else min(present, search.max_gpus)
+    gpus = max(present, allowed)
+    if search.max_gpus is not None:
+        # A cluster whose limit cannot be read, as on Kubernetes, may still grow.
+        gpus = search.max_gpus if on_cluster and not allowed else min(gpus, search.max_gpus)
     if on_cluster or (gpus and plan.systems[0].device.kind == "cuda"):
         node = _first_node_to_answer(plan, gpus, present)
     else:

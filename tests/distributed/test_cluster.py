@@ -2,16 +2,18 @@
 
 import contextlib
 import os
+import uuid
 from concurrent.futures import ThreadPoolExecutor
 
 import pandas as pd
 import pytest
 import ray
 from nodes import cluster, descendants, kill, wait_for
-from samples import annotations
+from samples import annotations, save_encoder
 
 import perspray
 from perspray.distributed import worker
+from perspray.distributed.trunk import SharedTrunk
 from perspray.report.run import Run
 
 pytestmark = pytest.mark.cluster
@@ -88,7 +90,16 @@ def test_over_500_fine_tunes_every_node_works_and_memory_and_disk_stay_bounded(n
     assert len(list(store.glob("*.safetensors"))) <= 12
 
 
-def test_a_cuda_fault_restarts_its_worker_and_the_fine_tune_is_trained(nodes, encoder, tmp_path, monkeypatch):
+@pytest.fixture(scope="module")
+def after_a_cuda_fault(nodes, tmp_path_factory):
+    """A sweep with a frozen trunk, whose one worker's GPU fails once. Its processes leave their marks in a folder."""
+    marks = tmp_path_factory.mktemp("marks")
+
+    class CountingTrunk(SharedTrunk):
+        def references(self):
+            (marks / f"states-{uuid.uuid4()}").touch()
+            return super().references()
+
     def work_on_a_gpu_that_fails_once(*arguments):
         import torch
 
@@ -97,9 +108,10 @@ def test_a_cuda_fault_restarts_its_worker_and_the_fine_tune_is_trained(nodes, en
         real, own = finetune.fine_tune, str(os.getpid())
 
         def fine_tune(*arguments):
+            (marks / f"worker-{own}").touch()
             with contextlib.suppress(FileExistsError):
-                (tmp_path / "broken").symlink_to(own)
-            if str((tmp_path / "broken").readlink()) == own:
+                (marks / "broken").symlink_to(own)
+            if str((marks / "broken").readlink()) == own:
                 raise torch.AcceleratorError("CUDA error: an illegal memory access was encountered")
             return real(*arguments)
 
@@ -110,11 +122,23 @@ def test_a_cuda_fault_restarts_its_worker_and_the_fine_tune_is_trained(nodes, en
         worker.work = work_on_a_gpu_that_fails_once
         worker.train(*arguments)
 
-    monkeypatch.setattr("perspray.distributed.trainers.train", train_with_that)
-    settings = {"encoders": encoder, "search": {"trials": 2, "max_gpus": 1}, "training.epochs": 1}
-    run = perspray.run_sweep(annotations(100), tmp_path / "run", settings, quiet=True)
-    assert (tmp_path / "broken").is_symlink() and set(run.trials["error"]) == {""}
-    assert run.summary["fine_tunes"]["trained"] >= 2
+    encoder = save_encoder(tmp_path_factory.mktemp("deep") / "encoder", num_hidden_layers=3)
+    settings = {"encoders": encoder, "search": {"trials": 3, "max_gpus": 1}, "training.epochs": 1}
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("perspray.distributed.trainers.train", train_with_that)
+        patch.setattr("perspray.distributed.engine.SharedTrunk", CountingTrunk)
+        return perspray.run_sweep(annotations(100), tmp_path_factory.mktemp("run"), settings, quiet=True), marks
+
+
+def test_a_cuda_fault_restarts_its_worker_and_the_fine_tune_is_trained(after_a_cuda_fault):
+    run, marks = after_a_cuda_fault
+    assert len(list(marks.glob("worker-*"))) == 2 and set(run.trials["error"]) == {""}
+
+
+def test_a_workers_process_asks_for_the_trunks_states_once_however_many_fine_tunes_it_trains(after_a_cuda_fault):
+    run, marks = after_a_cuda_fault
+    assert run.summary["fine_tunes"]["trained"] >= 4
+    assert len(list(marks.glob("states-*"))) == len(list(marks.glob("worker-*")))
 
 
 def test_gpus_that_torch_cannot_use_stop_a_cluster_before_any_training(nodes, study, tmp_path, monkeypatch):

@@ -112,6 +112,7 @@ def test_a_cluster_whose_gpu_torch_cannot_use_stops_and_names_the_cause(find, mo
         ({"search__trials": 40}, 8, 8),
         ({"search__trials": 3, "search__rungs": 1, "seeds": 1}, 8, 4),
         ({"search__trials": 40, "search__max_gpus": 3}, 3, 3),
+        ({"search__trials": 40, "search__max_gpus": 100}, 8, 8),
         ({"search__trials": 40, "search__max_workers": 5, "search__workers_per_gpu": 2}, 5, 3),
     ],
 )
@@ -121,6 +122,12 @@ def test_from_zero_all_the_gpus_that_are_allowed_and_of_use_are_asked_for_at_onc
     monkeypatch.setenv("PERSPRAY_LOGICAL_GPUS", "1")
     found, asked = find(HEAD, on_cluster=True, allowed=8, **settings)
     assert (found.most(), asked) == (most_workers, booted) and found.resources["GPU"] and not found.notes
+
+
+def test_a_cluster_whose_limit_cannot_be_read_is_asked_for_max_gpus(find, monkeypatch):
+    monkeypatch.setenv("PERSPRAY_LOGICAL_GPUS", "1")
+    found, asked = find(HEAD, on_cluster=True, search__trials=40, search__max_gpus=5)
+    assert (found.most(), asked) == (5, 5)
 
 
 def test_with_max_gpus_0_none_is_asked_for(find):
