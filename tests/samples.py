@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from perspray.corpus.corpus import Classes, Labels
+from perspray.corpus.corpus import Classes, Corpus, Labels
 from perspray.corpus.load import load_corpus
 from perspray.demo import planted_camps, synthetic_corpus
 from perspray.experiment import resolve
@@ -38,6 +38,13 @@ def labels_of(matrix):
     """From [annotators, items], with -1 for no label."""
     annotator, item = np.nonzero(np.asarray(matrix) >= 0)
     return Labels(item, annotator, np.asarray(matrix)[annotator, item])
+
+
+def corpus_with(labels, classes=BINARY):
+    """A corpus of these `Labels`, whose items and annotators are named by their numbers."""
+    items = np.array([f"item {number}" for number in range(labels.item.max() + 1)], object)
+    annotators = np.array([f"annotator {number}" for number in range(labels.annotator.max() + 1)], object)
+    return Corpus(items, items.tolist(), [""] * len(items), np.full(len(items), "train"), annotators, labels, classes)
 
 
 def camps(annotators, items, per_item, chance, seed=0):
