@@ -27,7 +27,8 @@ def threshold(
     Give one of `recall`, `precision` and `value`, or none for the model's own threshold. Nothing is trained.
 
     Args:
-        run: A run folder, of two classes or of ratings. Of ratings, those above the middle of the scale are flagged.
+        run: A run folder, of two classes or of ratings. Of ratings, the half of the scale that has the positive
+            class is flagged.
         recall: Catch at least this share of the validation items that the majority flags.
         precision: Be right in at least this share of the flags on validation.
         value: Flag from this probability up.

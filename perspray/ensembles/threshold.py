@@ -15,10 +15,15 @@ def labels_at(threshold: float, probabilities: np.ndarray, positive: int) -> np.
 
 
 def flagged_classes(classes: Classes) -> np.ndarray:
-    """The classes that count as a flag: the positive one, or of ratings those above the middle of the scale."""
-    if classes.ordinal and len(classes) > 2:
-        return np.arange((len(classes) + 1) // 2, len(classes))
-    return np.array([classes.positive])
+    """The classes that count as a flag, in rising order.
+
+    That is the positive one. Of ratings it is those above the middle of the scale, or those below it if the
+    positive class is there.
+    """
+    if not classes.ordinal:
+        return np.array([classes.positive])
+    half = len(classes) // 2
+    return np.arange(half) if classes.positive < half else np.arange(len(classes) - half, len(classes))
 
 
 def check_share(name: str, value: float) -> None:

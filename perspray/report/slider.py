@@ -27,7 +27,7 @@ class Slider:
 
 def slider_of(scored: ScoredRun) -> Slider:
     """It has one cut if the classes have no order."""
-    # The median of ratings is in the upper half of the scale from a chance of one half.
+    # The median of ratings is in the flagged half of the scale from a chance of one half.
     own = 0.5 if scored.threshold is None else scored.threshold
     steps = _STEPS if scored.has_cuts else []
     below, above = [each for each in steps if each < own], [each for each in steps if each > own]

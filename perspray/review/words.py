@@ -9,6 +9,8 @@ _MOST_VALUES = 5
 def flagged_labels(classes: Classes) -> str:
     """As in '"rude" or "abusive"'. They are the user's own labels, since a class of several is named "positive"."""
     flagged = flagged_classes(classes)
+    if len(flagged) > 1 and flagged[0] == 0:
+        return f'"{classes.names[flagged[-1]]}" or lower'
     if len(flagged) > 1:
         return f'"{classes.names[flagged[0]]}" or higher'
     values = classes.values[flagged[0]]

@@ -155,6 +155,16 @@ def test_of_ratings_the_upper_half_is_flagged_and_no_threshold_is_saved(tmp_path
     assert json.loads((run / "model/model.json").read_text())["ensemble"]["threshold"] is None
 
 
+def test_the_lower_half_is_flagged_if_the_positive_class_is_there(tmp_path):
+    table = TABLE.assign(label=TABLE["item"] % 5 - 3)
+    probabilities = np.random.default_rng(0).dirichlet(np.ones(5), len(SIGNAL))
+    run = planted_run(tmp_path, table, probabilities, threshold=None, ordinal=True, positive_class="-3")
+    result, items = perspray.threshold(run, value=0.3), np.arange(2, len(SIGNAL), 3)
+    wanted, flags = items % 5 < 2, probabilities[items, :2].sum(1) >= 0.3
+    assert counts(result, "test", "recall") == ((wanted & flags).sum(), wanted.sum())
+    assert 'median rating is "-2" or lower' in str(result)
+
+
 def test_classes_with_no_order_have_no_threshold(tmp_path):
     table = TABLE.assign(label=np.array(["cat", "dog", "eel"])[TABLE["item"] // 3 % 3])
     with pytest.raises(InputError, match=r"has 3 classes.*takes no threshold"):
