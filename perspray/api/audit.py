@@ -28,8 +28,8 @@ def audit(
     Args:
         source: Any SOURCE of the command line, a DataFrame, a `datasets.Dataset`, or a run folder.
         out: Where to write the tables and `audit.html`. The default is `runs/<name>-audit`, or `<run>/audit`.
-        settings: Dotted keys and their values, as `--set` takes them. Only `name`, `synthetic` and those of
-            `data` have an effect.
+        settings: Dotted keys and their values, as `--set` takes them. Only those of `data` have an effect,
+            and on a table also `name` and `synthetic`.
         data: The run's labels, if its folder does not keep them.
 
     Returns:
@@ -71,7 +71,7 @@ def audit(
     finish_publishing(folder)
     refuse_if_in_the_way(folder, Record.read(folder), FILES)
     tables = audit_of_run(run, corpus) if run else audit_corpus(corpus)
-    notes = _notes(corpus, settings)
+    notes = _notes(corpus, settings, heeded=["data"] if run else ["name", "synthetic", "data"])
     result = Audit(**vars(tables), name=name, synthetic=synthetic, notes=notes, folder=folder)
     with publishing(folder, partial(say, stderr=True)) as staged:
         write_audit(result, staged)
@@ -103,12 +103,12 @@ def _corpus_of_run(run: Path, data: Source | None, settings: Settings | None) ->
     return corpus_of_run(run)
 
 
-def _notes(corpus: Corpus, settings: Settings | None) -> list[str]:
+def _notes(corpus: Corpus, settings: Settings | None, heeded: list[str]) -> list[str]:
     from perspray.perspectives.slots import slots_note
 
     notes = list(corpus.notes)
     if note := slots_note(corpus):
         notes.append(note)
-    if unused := [key for key in settings or {} if key.partition(".")[0] not in ("name", "synthetic", "data")]:
+    if unused := [key for key in settings or {} if key.partition(".")[0] not in heeded]:
         notes.append(f"Settings that have no effect on an audit: {listed(unused)}.")
     return notes

@@ -70,8 +70,9 @@ def audit_corpus(
         mined = mine_groups(shared, corpus.classes) if annotators_differ else {}
     groups = describe_groups(marks, strictness, mined, findings)
     # Groups that differ by chance or by carelessness would still have items on which they are far apart.
-    careful = groups["group"][groups["finding"] != words.CARELESS]
-    with_a_view = {name: mined[name] for name in careful} if annotators_differ else {}
+    without_a_view = [words.CARELESS] if expectation.has_camps else [words.CARELESS, words.TYPICAL]
+    distinct = groups["group"][~groups["finding"].isin(without_a_view)]
+    with_a_view = {name: mined[name] for name in distinct} if annotators_differ else {}
     by_traits = _holders(corpus, traits[traits["finding"] != NO_EFFECT])
     corrected = marks.values - strictness.shrunk[marks.labels.annotator]
     departures = {name: departure(marks, corrected, who) for name, who in (by_traits | with_a_view).items()}

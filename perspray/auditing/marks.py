@@ -7,6 +7,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from perspray.corpus.corpus import Classes, Corpus, Labels
+from perspray.ensembles.threshold import flagged_classes
 
 _MOST_COLUMNS = 8
 
@@ -85,7 +86,7 @@ def class_marks(labels: Labels, classes: Classes) -> np.ndarray:
     """[classes, columns]: the marks that a label of each class has."""
     if classes.ordinal:
         rising = np.linspace(0, 1, len(classes))[:, None]
-        return 1 - rising if classes.positive == 0 else rising
+        return 1 - rising if flagged_classes(classes)[0] == 0 else rising
     by_frequency = np.argsort(-np.bincount(labels.value, minlength=len(classes)), kind="stable")
     others = [] if len(classes) == 2 else [each for each in by_frequency if each != classes.positive]
     return np.eye(len(classes))[:, [classes.positive, *others][:_MOST_COLUMNS]]

@@ -10,6 +10,7 @@ from perspray.auditing.reliability import FEWEST_LABELS
 from perspray.auditing.traits import IN_VIEWS, NO_EFFECT
 from perspray.console import counted
 from perspray.corpus.corpus import Classes
+from perspray.ensembles.threshold import flagged_classes
 from perspray.errors import listed
 from perspray.perspectives.anonymity import SMALLEST_GROUP
 
@@ -134,7 +135,7 @@ def shortened(text: str, most: int = _QUOTED_CHARACTERS) -> str:
 def what_strictness_is(classes: Classes) -> str:
     positive = classes.described(classes.positive)
     if classes.ordinal:
-        end = classes.names[0 if classes.positive == 0 else -1]
+        end = classes.names[0 if flagged_classes(classes)[0] == 0 else -1]
         return (
             f'Strictness is how much nearer to "{end}" an annotator rates than the crowd would on the same items, '
             "as a share of the scale."

@@ -13,6 +13,7 @@ import perspray
 from perspray.demo import CARELESS, label_studio_export
 from perspray.report.audit import FILES
 from perspray.report.audit_words import LABELS_ALONE
+from perspray.runs.record import RECORD
 
 
 @pytest.fixture
@@ -30,7 +31,7 @@ def run(hostile_run, tmp_path):
 def test_a_table_gives_the_files_and_says_that_labels_alone_are_not_enough(table, cli):
     status, out, _ = cli("audit", table)
     folder = table.parent / "runs/table-audit"
-    assert status == 0 and {path.name for path in folder.glob("[!.]*")} == set(FILES)
+    assert status == 0 and {path.name for path in folder.glob("[!.]*")} == {*FILES, RECORD}
     assert LABELS_ALONE in out and LABELS_ALONE in (folder / "audit.html").read_text()
     written = pd.read_csv(folder / "annotators.csv")
     columns = "annotator labels strictness strictness_low strictness_high agreement reliability finding"
@@ -51,7 +52,7 @@ def test_a_table_needs_no_texts_and_an_export_is_read(table):
 
 def test_only_settings_with_no_effect_are_said_to_have_none(table, cli):
     out = cli("audit", table, "--set", "synthetic=true", "--set", "name=mine", "--set", "data.positive=fine")[1]
-    assert out.startswith("Synthetic corpus") and 'says "positive" (labelled "fine")' in out and "mine-audit" in out
+    assert out.startswith("Synthetic corpus") and 'says "fine" than' in out and "mine-audit" in out
     assert "no effect on an audit" not in out
     assert 'no effect on an audit: "seeds".' in cli("audit", table, "--set", "synthetic=true", "--set", "seeds=2")[1]
 
@@ -99,7 +100,8 @@ def test_users_text_stays_text_in_the_page_the_tables_and_the_terminal(run, cli)
 @pytest.mark.parametrize("number", [1, 2])
 def test_a_released_run_is_audited(number, tmp_path):
     run = unpack_release(number, tmp_path) / "run"
-    found = perspray.audit(run, data=tmp_path / "labels.csv")
+    found = perspray.audit(run, settings={"name": "mine"}, data=tmp_path / "labels.csv")
+    assert 'no effect on an audit: "name"' in str(found)
     assert found.has_texts and found.annotators["reliability"].min() > 0.3
 
 

@@ -47,7 +47,7 @@ def test_strict_colleagues_do_not_make_an_annotator_lenient():
     assert strictness_of(labels_of(table)).value == pytest.approx(rates - rates.mean(), abs=0.03)
 
 
-@pytest.mark.parametrize(("positive", "sign"), [(4, 1), (0, -1)])
+@pytest.mark.parametrize(("positive", "sign"), [(4, 1), (3, 1), (1, -1), (0, -1)])
 def test_for_ratings_it_is_a_share_of_the_scale_towards_the_positive_end(positive, sign):
     usual = np.random.default_rng(0).integers(4, size=500)
     scale = Classes(**vars(classes(5, ordinal=True)) | {"positive": positive})

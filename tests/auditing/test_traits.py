@@ -40,7 +40,9 @@ def test_with_no_effect_some_trait_is_significant_in_about_5_corpora_of_100():
     significant = 0
     for seed in range(200):
         corpus = with_known_strictness(seed, 150, 30, 4)[0]
-        significant += (effects(corpus.labels, corpus.traits)["p_adjusted"] <= SIGNIFICANT).any()
+        marks = Marks.of(corpus)
+        table = trait_effects(corpus.traits, marks, measure_strictness(marks))
+        significant += (table["p_adjusted"] <= SIGNIFICANT).any()
     assert 3 <= significant <= 17
 
 
