@@ -12,16 +12,21 @@ _DISPUTED_GAP, _DISPUTED_GAP_OF_RATINGS = 0.6, 0.4
 
 
 def worth_of_a_label(marks: Marks, from_text: np.ndarray) -> np.ndarray:
-    """[items]: how far one more label is expected to lower the squared error of an item's shares of votes.
+    """[items]: the expected squared error of an item's shares of votes, over n + 1 for its n labels.
 
-    That is the variance of a label on the item, over n (n + 1) for its n labels. The variance is that of its
-    votes, drawn towards what `from_text` [items, columns] expects. An item with no label counts as having a half.
+    On average, one more label removes that much of it. The true shares are expected to be the votes, drawn towards
+    what `from_text` [items, columns] says. So the error is high where votes are few, split or surprising.
+    An item with no label has the error of a single one.
     """
     sizes = np.bincount(marks.labels.item, minlength=marks.items)[:, None]
-    weight = _labels_that_the_prior_is_worth(marks, from_text)
-    means = (marks.by_item(marks.values) + weight * from_text.clip(0.01, 0.99)) / (sizes + weight)
-    counted = np.maximum(sizes[:, 0], 0.5)
-    return (means * (1 - means)).sum(1) / (counted * (counted + 1))
+    weight, sums = _labels_that_the_prior_is_worth(marks, from_text), marks.by_item(marks.values)
+    expected = (sums + weight * from_text.clip(0.01, 0.99)) / (sizes + weight)
+    # This is 1 for classes. Ratings vary less than a choice between the two ends of the scale would.
+    overall = marks.values.mean(0)
+    dispersion = marks.values.var(0) / np.maximum(overall * (1 - overall), 1e-12)
+    of_one_label = dispersion * expected * (1 - expected)
+    error = (sums / np.maximum(sizes, 1) - expected) ** 2 + of_one_label / (sizes + weight + 1)
+    return (np.where(sizes > 0, error, of_one_label) / (sizes + 1)).sum(1)
 
 
 def group_to_ask(departures: dict[str, Departure], items: int) -> np.ndarray:

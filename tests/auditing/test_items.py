@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 from samples import camps, corpus_with, labels_of
 
+from benchmarks.audit import errors_while_buying
+from benchmarks.crowds import with_known_strictness
 from perspray.auditing import findings
 from perspray.auditing.audit import Reading, audit_corpus
 
@@ -70,13 +72,24 @@ def test_a_lone_label_on_a_clear_item_is_a_slip():
     assert set(zip(numbers(found["item"]), numbers(found["annotator"]), strict=True)) == slips
 
 
-def test_items_come_first_if_they_have_few_labels_or_split_votes():
-    table = np.tile(SEVERITY > 0.7, (4, 1)).astype(int)
-    table[:, :4] = np.array([[0, 0, -1, -1], [0, 0, 1, 1], [-1, -1, -1, -1], [0, 1, -1, -1]]).T
+def test_another_label_is_worth_more_where_votes_are_few_split_or_surprising():
+    random = np.random.default_rng(0)
+    table = (random.random((6, 600)) < SEVERITY**4).astype(int)
+    cases = {"none": [], "no": [0], "yes": [1], "agreed": [0, 0], "split": [0, 1], "many": [0] * 6}
+    for item, votes in enumerate(cases.values()):
+        table[:, item] = votes + [-1] * (6 - len(votes))
     items = audit_corpus(corpus_with(labels_of(table))).items
-    order = numbers(items["item"]).tolist()
-    assert order[:3] == [2, 3, 1] and order.index(0) == 3
-    assert items["worth"].is_monotonic_decreasing and items["votes"][1] == '1 for "no", 1 for "yes"'
+    worth = dict(zip(cases, items.set_index("item")["worth"][[f"item {each}" for each in range(6)]], strict=True))
+    assert worth["none"] > worth["no"] > worth["agreed"] > worth["many"]
+    assert worth["yes"] > worth["no"] and worth["split"] > worth["agreed"]
+    assert items["worth"].is_monotonic_decreasing
+
+
+def test_buying_in_that_order_beats_fewest_labels_first_which_beats_chance():
+    corpus = with_known_strictness(0, 2000, 60, 8, centre=-2)[0]
+    orders = "ours, labels alone", "fewest labels first", "random"
+    ours, fewest, by_chance = (errors_while_buying(corpus, None, order, 0)[1] for order in orders)
+    assert ours < 0.95 * fewest < fewest < by_chance
 
 
 def test_of_unlabelled_items_the_one_that_the_model_is_unsure_of_comes_first():

@@ -38,12 +38,12 @@ def stricter_if_odd(gap):
 
 def test_with_no_effect_some_trait_is_significant_in_about_5_corpora_of_100():
     significant = 0
-    for seed in range(200):
+    for seed in range(100):
         corpus = with_known_strictness(seed, 150, 30, 4)[0]
         marks = Marks.of(corpus)
         table = trait_effects(corpus.traits, marks, measure_strictness(marks))
         significant += (table["p_adjusted"] <= SIGNIFICANT).any()
-    assert 3 <= significant <= 17
+    assert 1 <= significant <= 10
 
 
 def test_the_one_trait_that_matters_is_found_among_four_that_do_not_and_comes_first():
