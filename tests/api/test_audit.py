@@ -6,11 +6,13 @@ import shutil
 
 import pandas as pd
 import pytest
-from samples import annotations
+from engines import without_ray
+from samples import annotations, save_encoder
 from sweeps import contents, unpack_release
 
 import perspray
 from perspray.demo import CARELESS, label_studio_export
+from perspray.model.fine_tune import TRUNK
 from perspray.report.audit import FILES
 from perspray.report.audit_words import LABELS_ALONE
 from perspray.runs.record import RECORD
@@ -87,6 +89,21 @@ def test_a_run_is_audited_with_its_texts_and_its_own_groups_and_is_left_as_it_wa
     mined = json.loads((run / "details.json").read_text())["corpus"]["groups"]["clusters"]
     assert found.members.groupby("group")["annotator"].agg(list).to_dict() == mined
     assert len(found.items) == 401 and found.items["item"][0] == "new"
+
+
+def test_a_frozen_trunk_is_read_for_the_topics_and_a_damaged_one_is_named(tmp_path, cli):
+    (tmp_path / "export.json").write_text(json.dumps(label_studio_export(400)))
+    settings = {
+        "encoders": [str(save_encoder(tmp_path / "encoder"))],
+        "training": {"frozen_layers": 1, "epochs": 1, "learning_rate": 1e-2, "focal_gamma": 0, "precision": "fp32"},
+        "search.max_gpus": 0,
+    }
+    with without_ray():
+        run = perspray.sweep(tmp_path / "export.json", tmp_path / "run", settings, quiet=True).folder
+    assert perspray.audit(run).annotators.query("finding == 'careless'")["annotator"].tolist() == [CARELESS]
+    next((run / "model").rglob(TRUNK)).write_bytes(b"cut short")
+    status, _, err = cli("audit", run)
+    assert status == 2 and "damaged" in err
 
 
 def test_users_text_stays_text_in_the_page_the_tables_and_the_terminal(run, cli):
