@@ -58,7 +58,9 @@ def measure_reliability(marks: Marks, expectation: Expectation) -> Reliability:
     careful_colleagues = marks.less_own_mean(marks.of_colleagues(care * own) / (marks.of_colleagues(care) + 1))
     gain = personal - np.maximum(common, _correlation(marks, own, careful_colleagues))
     own_view = enough & (gain > 2 * error) & (gain > _GAIN_OF_A_VIEW * personal)
-    return Reliability(value, unrelated, evidence >= np.log(_EVIDENCE_OF_CARE), own_view)
+    # Where the whole crowd is near 0, a correlation far below it would count as evidence too.
+    shows_care = (evidence >= np.log(_EVIDENCE_OF_CARE)) & (personal > 0)
+    return Reliability(value, unrelated, shows_care, own_view)
 
 
 def _correlation(marks: Marks, own: np.ndarray, expected: np.ndarray) -> np.ndarray:

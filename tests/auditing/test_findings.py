@@ -79,6 +79,11 @@ def test_where_positives_are_rare_one_who_met_none_is_not_accused():
     assert findings.UNEXPLAINED not in set(table["finding"][said_no_throughout])
 
 
+def test_in_a_crowd_of_coins_the_least_reliable_are_not_called_typical():
+    table = audit_corpus(corpus_with(camps(300, 6000, 5, lambda who, item: 0.5))).annotators
+    assert set(table.nsmallest(30, "reliability")["finding"]) == {findings.TOO_FEW}
+
+
 def test_nine_shared_labels_are_too_few_however_many_others_there_are():
     table = np.tile(IS_RUDE[:300].astype(int), (4, 1))
     table[0, 9:100] = table[1:, 100:] = -1
