@@ -80,7 +80,7 @@ def test_where_positives_are_rare_one_who_met_none_is_not_accused():
 
 
 def test_in_a_crowd_of_coins_the_least_reliable_are_not_called_typical():
-    table = audit_corpus(corpus_with(camps(300, 6000, 5, lambda who, item: 0.5))).annotators
+    table = audit_corpus(corpus_with(camps(300, 6000, 5, lambda who, item: 0.5, seed=2))).annotators
     assert set(table.nsmallest(30, "reliability")["finding"]) == {findings.TOO_FEW}
 
 
