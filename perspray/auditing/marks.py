@@ -87,7 +87,7 @@ def class_marks(labels: Labels, classes: Classes) -> np.ndarray:
     if classes.ordinal:
         rising = np.linspace(0, 1, len(classes))[:, None]
         return 1 - rising if flagged_classes(classes)[0] == 0 else rising
-    by_frequency = np.argsort(-np.bincount(labels.value, minlength=len(classes)), kind="stable")
+    by_frequency = np.argsort(-np.bincount(labels.value, minlength=len(classes)), kind="stable").tolist()
     others = [] if len(classes) == 2 else [each for each in by_frequency if each != classes.positive]
     return np.eye(len(classes))[:, [classes.positive, *others][:_MOST_COLUMNS]]
 
