@@ -9,8 +9,8 @@ ROOT = Path(perspray.__file__).parent
 # Each may import those before it, and no other.
 ORDER = [
     *("errors", "extras", "console", "display", "settings", "demo", "experiment", "training", "corpus"),
-    *("perspectives", "ensembles", "auditing", "study", "runs", "tracking", "distributed", "model", "serving", "review"),
-    *("report", "pipeline", "api", "cli", "sweep", "__main__", "__init__"),
+    *("perspectives", "ensembles", "auditing", "study", "runs", "tracking", "distributed", "model", "serving"),
+    *("review", "report", "pipeline", "api", "cli", "sweep", "__main__", "__init__"),
 ]
 
 

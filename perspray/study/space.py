@@ -3,11 +3,9 @@
 import math
 from dataclasses import dataclass
 from itertools import product
-from typing import TypeVar
 
 from perspray.settings import Range
 
-T = TypeVar("T")
 Searched = list[float] | Range[float]
 _RATE_STEPS = (1, 1.5, 2, 3, 5, 7)
 # A rate that suits MiniLM, times its width and its layers.
@@ -77,5 +75,5 @@ def _within(limits: Range[float], steps: list[float]) -> list[float]:
     return [limits.min, limits.max, *(step for step in steps if limits.min < step < limits.max)]
 
 
-def _in_turn(values: list[T], turn: int, turns: int) -> T:
+def _in_turn[T](values: list[T], turn: int, turns: int) -> T:
     return values[turn * max(1, len(values) // turns) % len(values)]
