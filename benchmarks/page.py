@@ -15,6 +15,7 @@ from pathlib import Path
 from playwright.sync_api import Browser, sync_playwright
 
 from benchmarks.scale import crowd, short_sweep, timed
+from perspray.runs.record import read_json
 
 _ROUNDS = 5
 # The second callback runs once the browser has drawn a frame.
@@ -50,7 +51,9 @@ def open_page(run: Path) -> None:
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium") or shutil.which("google-chrome"))
         visits = [one_visit(browser, file) for _ in range(_ROUNDS)]
-    print(f"{file.stat().st_size / 1e6:.1f} MB. The median of {_ROUNDS} visits, and the slowest:")
+    annotators = read_json(run / "details.json")["corpus"]["annotators"]
+    print(f"{annotators:,} annotators, {file.stat().st_size / 1e6:.1f} MB.")
+    print(f"The median of {_ROUNDS} visits, and the slowest:")
     for name in visits[0]:
         seconds = [visit[name] for visit in visits]
         print(f"{name}: {statistics.median(seconds):.2f} s, {max(seconds):.2f} s")

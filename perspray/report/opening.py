@@ -96,13 +96,16 @@ def _for_whom(scored: ScoredRun, test: Counts) -> str:
     if len(missed) < 2:
         return _for_too_few_groups(scored, missed)
     best, worst = (extreme(missed, key=lambda name: missed[name].value) for extreme in (min, max))
-    opening = "Of the items that a group of annotators would flag, it misses"
-    if in_a_hundred(missed[best]) == in_a_hundred(missed[worst]):
-        return f"{opening} {in_a_hundred(missed[best])} of every 100, whichever the group."
+    fewest, most = in_a_hundred(missed[best]), in_a_hundred(missed[worst])
+    if fewest == most:
+        return (
+            f"Of the items that a group of annotators would flag, it misses {most} of every 100, whichever the group."
+        )
     noise = " With so few items, that gap may be noise." if _overlap(missed[best], missed[worst]) else ""
     return (
-        f"{opening} {in_a_hundred(missed[worst])} of every 100 for {scored.groups.title(worst, quoted=True)}, the "
-        f"most, and {in_a_hundred(missed[best])} for {scored.groups.title(best, quoted=True)}, the fewest.{noise}"
+        f"It serves the group {scored.groups.title(worst, quoted=True)} worst: it misses {most} of every 100 items "
+        f"that those annotators would flag. It serves {scored.groups.title(best, quoted=True)} best, and misses "
+        f"{fewest} of every 100.{noise}"
     )
 
 
@@ -133,10 +136,10 @@ def _against_the_majority_vote(run: Run, scored: ScoredRun, test: Counts) -> str
     theirs = "A model trained on the majority vote, flagging as many items, catches"
     if baseline.recall == test.recall:
         return f"{theirs} just as many."
-    if baseline.low <= 0 <= baseline.high:
-        finding = "That difference is within noise."
-    else:
+    if baseline.is_beyond_noise:
         finding = "That is more than the noise of the test items, though another training could differ."
+    else:
+        finding = "That difference is within noise."
     return (
         f"{theirs} {in_a_hundred(baseline.recall)} of every 100, against this one's {in_a_hundred(test.recall)}. "
         f"{finding}"

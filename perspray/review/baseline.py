@@ -8,15 +8,15 @@ from perspray.ensembles.bootstrap import interval, resamples
 from perspray.ensembles.rules import Predictions
 from perspray.review.counts import Share, share_of
 from perspray.review.scored import ScoredRun
+from perspray.review.swaps import is_lopsided
 
 
 @dataclass(frozen=True)
 class Baseline:
-    """Its `recall` on test. `low` and `high` are the paired 95% interval of the model's recall less that."""
+    """Its `recall` on test. `is_beyond_noise` says whether the model's differs from that by more than chance."""
 
     recall: Share
-    low: float
-    high: float
+    is_beyond_noise: bool
 
 
 def against_the_majority_vote(scored: ScoredRun, predictions: Predictions) -> Baseline | None:
@@ -35,4 +35,7 @@ def against_the_majority_vote(scored: ScoredRun, predictions: Predictions) -> Ba
     ranked = weights[:, order]
     theirs = np.clip((weights @ flags)[:, None] - (ranked.cumsum(1) - ranked), 0, ranked)
     _, low, high = interval((weights @ (flags & wanted) - theirs @ wanted[order]) / (weights @ wanted))
-    return Baseline(share_of(theirs[0] > 0, wanted[order]), low, high)
+    their_flags = np.zeros_like(flags)
+    their_flags[order] = theirs[0] > 0
+    wins, losses = (int(np.sum(wanted & each)) for each in (flags & ~their_flags, their_flags & ~flags))
+    return Baseline(share_of(their_flags, wanted), not low <= 0 <= high and is_lopsided(wins, losses))

@@ -7,13 +7,14 @@ import pandas as pd
 
 from perspray.console import counted
 from perspray.ensembles.bootstrap import FEW_ITEMS, interval, resamples
-from perspray.ensembles.metrics import Goal, Scorer
+from perspray.ensembles.metrics import Goal, Scorer, is_of_labels
 from perspray.ensembles.rules import RULES, Predictions
 from perspray.ensembles.split_labels import SplitLabels
 from perspray.errors import InputError, listed
 from perspray.perspectives.majority import NO_LABEL
 from perspray.review.matching import Matches, match_classes, match_test_items
 from perspray.review.scored import ScoredRun
+from perspray.review.swaps import outlasts_swapping
 from perspray.review.words import threshold_figure
 
 _METRICS = ("cross_entropy", "macro_f1", "accuracy", "precision", "recall", "f1", "average_precision")
@@ -60,13 +61,14 @@ def compare_runs(first: ScoredRun, second: ScoredRun, notes: list[str]) -> Diffe
     first_gold = first.observed["test"].gold[matches.first]
     relabelled = int((np.where(first_gold == NO_LABEL, NO_LABEL, order.argsort()[first_gold]) != observed.gold).sum())
     items = {"shared": observed.items, "seen": matches.seen, "unshared": matches.unshared, "relabelled": relabelled}
+    scores = _scores(before, after, observed)
     return Differences(
         str(first.folder),
         str(second.folder),
         items,
-        _scores(before, after, observed),
+        scores,
         _changed(second, matches, before, after, observed),
-        [*_notes(first, second, items), *notes],
+        [*_notes(first, second, items, scores), *notes],
     )
 
 
@@ -78,6 +80,8 @@ def _scores(before: Predictions, after: Predictions, observed: SplitLabels) -> p
         difference, low, high = interval(new - old)
         worst, best = sorted([goal.sign * low, goal.sign * high])
         better = "second" if worst > 0 else "first" if best < 0 else "neither"
+        if better != "neither" and is_of_labels(metric) and not outlasts_swapping(metric, before, after, observed):
+            better = "neither"
         rows.append((metric, old[0], new[0], difference, low, high, better))
     return pd.DataFrame(rows, columns=["metric", "first", "second", "difference", "low", "high", "better"])
 
@@ -106,7 +110,7 @@ def _changed(
     return table.iloc[order[(before.labels != after.labels)[order]]].reset_index(drop=True)
 
 
-def _notes(first: ScoredRun, second: ScoredRun, items: dict[str, int]) -> list[str]:
+def _notes(first: ScoredRun, second: ScoredRun, items: dict[str, int], scores: pd.DataFrame) -> list[str]:
     classes = second.corpus.classes
     notes = [f"Precision, recall and F1 are of the class {classes.described(classes.positive)}."]
     if first.threshold is not None and second.threshold is not None:
@@ -125,4 +129,8 @@ def _notes(first: ScoredRun, second: ScoredRun, items: dict[str, int]) -> list[s
     notes.append("The intervals are over items, and leave out the luck of training.")
     if items["shared"] < FEW_ITEMS:
         notes.append("So few items make them unreliable.")
+    if unproven := scores.query("better == 'neither' and low * high > 0")["metric"].tolist():
+        notes.append(
+            f"In {listed(unproven)}, too few labels changed to rule out chance, although the interval leaves out 0."
+        )
     return notes

@@ -38,7 +38,7 @@ def test_it_says_what_is_caught_at_which_threshold_and_for_whom(tmp_path):
     first, _, whom, _ = opening(planted_run(tmp_path, TABLE, sigmoid(SIGNAL), threshold=0.6))
     assert first.startswith(f"This model, at its threshold of 0.6, catches {caught} of every 100 items whose majority")
     assert f"misses {100 - caught}." in first and f"{right} of every 100 flags are right" in first
-    assert re.search(r'"camp: strict", the most, and \d+ for "camp: mild", the fewest\.$', whom)
+    assert re.search(r'"camp: strict" worst: .* "camp: mild" best, and misses \d+ of every 100\.$', whom)
 
 
 @pytest.mark.parametrize(
@@ -79,6 +79,17 @@ def test_the_majority_vote_is_compared_at_the_same_number_of_flags(tmp_path, log
     caught = against_the_majority_vote(scored, scored.baseline()).recall.count
     assert caught == np.isin(theirs, gold.index[gold]).sum()
     assert finding in opening(run)[-1]
+
+
+@pytest.mark.parametrize(("lost", "is_beyond_noise"), [(5, False), (8, True)])
+def test_a_handful_of_items_does_not_set_it_apart_from_the_majority_vote(tmp_path, lost, is_beyond_noise):
+    gold, chances = majority_of(TABLE, "test"), np.zeros(len(SIGNAL))
+    chances[gold.index[gold]] = 0.9
+    theirs = chances.copy()
+    theirs[gold.index[gold][:lost]], theirs[gold.index[~gold][:50]] = 0, 0.4
+    scored = ScoredRun.read(planted_run(tmp_path, TABLE, chances, baseline=theirs))
+    baseline = against_the_majority_vote(scored, scored.baseline())
+    assert (baseline.recall.count, baseline.is_beyond_noise) == (gold.sum() - lost, is_beyond_noise)
 
 
 @pytest.mark.parametrize(

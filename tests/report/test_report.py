@@ -9,6 +9,7 @@ from xml.etree import ElementTree
 
 import pandas as pd
 import pytest
+from pages import ROOT
 
 from perspray.report.answer import answer
 from perspray.report.tables import make_tables
@@ -123,3 +124,8 @@ def test_in_a_folder_that_cannot_be_written_to_report_prints_the_scores_and_says
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 1 and "The winner" in done.stdout
     assert re.fullmatch(r"Error: .* cannot be written to .*\n", done.stderr)
+
+
+def test_the_manual_lists_every_file_of_the_run_folder(hostile_run):
+    listed = re.findall(r"^\| `([^`]+?)/?` \|", (ROOT / "docs/results.md").read_text(), re.M)
+    assert {path.name for path in hostile_run.folder.glob("[!.]*")} - set(listed) == set()

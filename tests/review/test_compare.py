@@ -43,6 +43,16 @@ def test_the_interval_is_paired_so_a_run_does_not_differ_from_itself(poor):
     assert set(comparison.scores["better"]) == {"neither"} and "every item the same label" in str(comparison)
 
 
+@pytest.mark.parametrize(("fixed", "better"), [(4, "neither"), (7, "second")])
+def test_a_handful_of_fixed_items_is_within_noise_whatever_the_interval(good, tmp_path, fixed, better):
+    gold, chances = majority_of(TABLE, "test"), GOOD.copy()
+    chances[gold.index[gold & (GOOD[gold.index] >= 0.5)][:fixed]] = 0.4
+    comparison = perspray.compare(planted_run(tmp_path, TABLE, chances), good)
+    scores = comparison.scores.set_index("metric").loc[["macro_f1", "accuracy", "recall"]]
+    assert (scores["low"] > 0).all() and set(scores["better"]) == {better}
+    assert ("too few labels changed" in str(comparison)) == (better == "neither")
+
+
 def test_the_items_that_changed_are_listed_as_fixed_or_broken(poor, good, cli):
     gold, items = majority_of(TABLE, "test"), np.arange(2, len(SIGNAL), 3)
     expected = {
