@@ -78,6 +78,27 @@ def test_the_annotators_sort_by_a_column_in_both_directions(open_page):
         assert len(values) == 12 and values == sorted(values, reverse=falling)
 
 
+def test_in_a_crowd_sorting_and_searching_reach_the_rows_that_are_not_shown(
+    open_page, hostile_run, cli, tmp_path, monkeypatch
+):
+    def strictness(page):
+        return list(map(float, page.locator("#annotators tr:visible td:nth-child(4)").all_text_contents()))
+
+    of_all = strictness(open_page())
+    monkeypatch.setattr("perspray.report.annotators._ROWS_SHOWN", 3)
+    run = shutil.copytree(hostile_run.folder, tmp_path / "run")
+    assert cli("report", run)[0] == 0
+    page = open_page(run / "report.html")
+    assert strictness(page) == of_all[:3]
+    for falling in False, True:
+        page.locator("#annotators").get_by_role("button", name="strictness").click()
+        assert strictness(page) == sorted(of_all, reverse=falling)[:3]
+    page.get_by_role("button", name="Show more").click()
+    assert strictness(page) == sorted(of_all, reverse=True)[:6]
+    page.get_by_role("searchbox").fill("<b>")
+    assert page.locator("#annotators tr:visible td:first-child").all_text_contents() == ["$\\bad{$<b>"]
+
+
 def test_it_draws_its_plots_fits_a_phone_and_runs_no_text_even_without_its_policy(open_page, hostile_run, tmp_path):
     (tmp_path / "page.html").write_text(
         re.sub(r"<meta http-equiv.*", "", (hostile_run.folder / "report.html").read_text())
