@@ -72,6 +72,7 @@ class Model:
         self._views = [_Member(**member) for member in description.get("views", description["members"])]
         self.perspectives: list[str] = list(dict.fromkeys(member.perspective for member in self._views))
         self._fine_tunes = FineTunes(self.fine_tunes, description)
+        self._stand_ins: np.ndarray
         try:
             self._stand_ins = load_file(folder / STAND_INS)["stand_ins"] if "views" in description else np.empty(0)
         except (OSError, KeyError, SafetensorError) as error:

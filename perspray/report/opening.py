@@ -103,8 +103,8 @@ def _for_whom(scored: ScoredRun, test: Counts) -> str:
         )
     noise = " With so few items, that gap may be noise." if _overlap(missed[best], missed[worst]) else ""
     return (
-        f"It serves the group {scored.groups.title(worst, quoted=True)} worst: it misses {most} of every 100 items "
-        f"that those annotators would flag. It serves {scored.groups.title(best, quoted=True)} best, and misses "
+        f"It does worst for {scored.groups.title(worst, quoted=True)}: it misses {most} of every 100 items that "
+        f"those annotators would flag. It does best for {scored.groups.title(best, quoted=True)}, and misses "
         f"{fewest} of every 100.{noise}"
     )
 

@@ -94,5 +94,5 @@ def _tree(plan: Plan, name: str, count: int | None) -> dict[str, Any]:
         "clusters": count,
         "linkage": mined.tree.round(6).tolist(),
         "annotators": plan.corpus.annotators[mined.annotators].tolist(),
-        "alpha": np.where(pairs > 0, means, None).reshape(side, side).tolist(),  # type: ignore[call-overload]
+        "alpha": np.where(pairs > 0, means, np.array(None)).reshape(side, side).tolist(),
     }

@@ -38,7 +38,7 @@ def test_it_says_what_is_caught_at_which_threshold_and_for_whom(tmp_path):
     first, _, whom, _ = opening(planted_run(tmp_path, TABLE, sigmoid(SIGNAL), threshold=0.6))
     assert first.startswith(f"This model, at its threshold of 0.6, catches {caught} of every 100 items whose majority")
     assert f"misses {100 - caught}." in first and f"{right} of every 100 flags are right" in first
-    assert re.search(r'"camp: strict" worst: .* "camp: mild" best, and misses \d+ of every 100\.$', whom)
+    assert re.search(r'worst for "camp: strict": .* best for "camp: mild", and misses \d+ of every 100\.$', whom)
 
 
 @pytest.mark.parametrize(
