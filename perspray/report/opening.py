@@ -58,7 +58,8 @@ def opening_of(run: Run, scored: ScoredRun) -> Opening:
 
 
 def _floor_warning(scored: ScoredRun) -> str:
-    difference, low, high = against_the_floor(scored)
+    # Two guesses that are nearly the same can differ steadily, by less than is shown or matters.
+    difference, low, high = (round(each, 3) for each in against_the_floor(scored))
     if high < 0:
         return ""
     finding = "it does worse than" if low > 0 else "it cannot be told from"
@@ -101,7 +102,7 @@ def _for_whom(scored: ScoredRun, test: Counts) -> str:
         return (
             f"Of the items that a group of annotators would flag, it misses {most} of every 100, whichever the group."
         )
-    noise = " With so few items, that gap may be noise." if _overlap(missed[best], missed[worst]) else ""
+    noise = " That gap may be noise." if _overlap(missed[best], missed[worst]) else ""
     return (
         f"It does worst for {scored.groups.title(worst, quoted=True)}: it misses {most} of every 100 items that "
         f"those annotators would flag. It does best for {scored.groups.title(best, quoted=True)}, and misses "

@@ -49,6 +49,16 @@ def test_a_model_that_does_not_beat_the_floor_is_called_that_first(tmp_path, log
     assert first.startswith(AT_THE_FLOOR) and finding in first and "catches" in second
 
 
+@pytest.mark.parametrize("slope", [1e-4, -1e-4])
+def test_a_steady_difference_from_the_floor_that_is_too_small_to_show_is_none(tmp_path, slope):
+    # Every split has the same share of votes, so the model is the floor itself but for the slope.
+    like = TABLE["item"] // 3 * 3
+    table = TABLE.assign(label=TABLE["label"].to_numpy()[6 * like + TABLE["annotator"]])
+    chances = (table["label"] == "rude").mean() + slope * (SIGNAL[like[::6]] - SIGNAL[::3].mean())
+    first = opening(planted_run(tmp_path, table, chances))[0]
+    assert first.startswith(AT_THE_FLOOR) and "cannot be told from" in first
+
+
 def test_knowing_only_that_the_training_items_were_sampled_otherwise_does_not_beat_it(tmp_path):
     table = TABLE[(TABLE["split"] != "train") | (SIGNAL[TABLE["item"]] > 0)]
     share = (TABLE.query("split == 'validation'")["label"] == "rude").mean()
