@@ -38,7 +38,7 @@ def test_it_says_what_is_caught_at_which_threshold_and_for_whom(tmp_path):
     first, _, whom, _ = opening(planted_run(tmp_path, TABLE, sigmoid(SIGNAL), threshold=0.6))
     assert first.startswith(f"This model, at its threshold of 0.6, catches {caught} of every 100 items whose majority")
     assert f"misses {100 - caught}." in first and f"{right} of every 100 flags are right" in first
-    assert re.search(r'"camp: strict", the most, and \d+ for "camp: mild", the fewest\.$', whom)
+    assert re.search(r'worst for "camp: strict": .* best for "camp: mild", and misses \d+ of every 100\.$', whom)
 
 
 @pytest.mark.parametrize(
@@ -47,6 +47,16 @@ def test_it_says_what_is_caught_at_which_threshold_and_for_whom(tmp_path):
 def test_a_model_that_does_not_beat_the_floor_is_called_that_first(tmp_path, logits, finding):
     first, second, *_ = opening(planted_run(tmp_path, TABLE, sigmoid(logits)))
     assert first.startswith(AT_THE_FLOOR) and finding in first and "catches" in second
+
+
+@pytest.mark.parametrize("slope", [1e-4, -1e-4])
+def test_a_steady_difference_from_the_floor_that_is_too_small_to_show_is_none(tmp_path, slope):
+    # Every split has the same share of votes, so the model is the floor itself but for the slope.
+    like = TABLE["item"] // 3 * 3
+    table = TABLE.assign(label=TABLE["label"].to_numpy()[6 * like + TABLE["annotator"]])
+    chances = (table["label"] == "rude").mean() + slope * (SIGNAL[like[::6]] - SIGNAL[::3].mean())
+    first = opening(planted_run(tmp_path, table, chances))[0]
+    assert first.startswith(AT_THE_FLOOR) and "cannot be told from" in first
 
 
 def test_knowing_only_that_the_training_items_were_sampled_otherwise_does_not_beat_it(tmp_path):
@@ -79,6 +89,17 @@ def test_the_majority_vote_is_compared_at_the_same_number_of_flags(tmp_path, log
     caught = against_the_majority_vote(scored, scored.baseline()).recall.count
     assert caught == np.isin(theirs, gold.index[gold]).sum()
     assert finding in opening(run)[-1]
+
+
+@pytest.mark.parametrize(("lost", "is_beyond_noise"), [(5, False), (8, True)])
+def test_a_handful_of_items_does_not_set_it_apart_from_the_majority_vote(tmp_path, lost, is_beyond_noise):
+    gold, chances = majority_of(TABLE, "test"), np.zeros(len(SIGNAL))
+    chances[gold.index[gold]] = 0.9
+    theirs = chances.copy()
+    theirs[gold.index[gold][:lost]], theirs[gold.index[~gold][:50]] = 0, 0.4
+    scored = ScoredRun.read(planted_run(tmp_path, TABLE, chances, baseline=theirs))
+    baseline = against_the_majority_vote(scored, scored.baseline())
+    assert (baseline.recall.count, baseline.is_beyond_noise) == (gold.sum() - lost, is_beyond_noise)
 
 
 @pytest.mark.parametrize(
