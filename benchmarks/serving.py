@@ -96,15 +96,16 @@ def run_export(session, tokenizer, texts, batch):
     parts = {"input_ids": "ids", "attention_mask": "attention_mask", "token_type_ids": "type_ids"}
     names = [each.name for each in session.get_inputs()]
     for start in range(0, len(texts), batch):
-        encodings = tokenizer.encode_batch_fast(texts[start : start + batch])
+        encodings = tokenizer.encode_batch(texts[start : start + batch])
         session.run(None, {name: np.array([getattr(each, parts[name]) for each in encodings]) for name in names})
 
 
 def seconds(side, texts):
+    """Of the processor, which leaves out any waiting for other programs."""
     side(texts[:4])
-    started = time.perf_counter()
+    started = time.process_time()
     side(texts)
-    return time.perf_counter() - started
+    return time.process_time() - started
 
 
 def first_answer(export):

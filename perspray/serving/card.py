@@ -27,13 +27,15 @@ def onnx_example(winner: Winner, tokenizers: dict[str, dict[str, str]]) -> str:
         "",
         'session = onnxruntime.InferenceSession("model.onnx")',
         *(f'{Path(file).stem} = tokenizers.Tokenizer.from_file("{file}")' for file in tokenizers),
+        'if hasattr(tokenizer, "compile"):  # tokenizers 1.0 and later',
+        *(f"    {Path(file).stem} = {Path(file).stem}.compile()" for file in tokenizers),
         'classes = json.loads(session.get_modelmeta().custom_metadata_map["classes"])',
         "",
         pairs if winner.reads_pairs else _SINGLE,
         "inputs = {}",
     ]
     for file, inputs in tokenizers.items():
-        lines.append(f"encodings = {Path(file).stem}.encode_batch_fast(texts)")
+        lines.append(f"encodings = {Path(file).stem}.encode_batch(texts)")
         lines += [f'inputs["{name}"] = np.array([each.{part} for each in encodings])' for name, part in inputs.items()]
     lines += [
         'probabilities, label = session.run(["probabilities", "label"], inputs)',

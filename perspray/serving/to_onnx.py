@@ -80,7 +80,7 @@ class _Feeder:
     def feed(self, texts: Pairs) -> dict[str, np.ndarray]:
         feed = {}
         for tokenizer, inputs in self._tokenizers:
-            encodings = tokenizer.encode_batch_fast(as_inputs(texts))
+            encodings = tokenizer.encode_batch(as_inputs(texts))
             for name, attribute in inputs.items():
                 feed[name] = np.array([getattr(each, attribute) for each in encodings], np.int64)
         return feed

@@ -22,7 +22,8 @@ def self_contained(fine_tune: StoredFineTune, max_tokens: int) -> Tokenizer:
     tidying = [
         normalizers.Replace(Regex(rf"\A{_SPACE}+|(?<!{_SPACE}){_SPACE}++\z"), ""),
         normalizers.Replace("\r\n", "\n"),
-        normalizers.Replace(Regex(rf"\A[\s\S]{{{longest}}}\K[\s\S]+"), ""),
+        # Without the atomic group, tokenizers 1.0 unrolls the repetition and refuses the pattern as too large.
+        normalizers.Replace(Regex(rf"\A(?>[\s\S]){{{longest}}}\K[\s\S]+"), ""),
     ]
     tokenizer.normalizer = normalizers.Sequence([*tidying, *filter(None, [tokenizer.normalizer])])
     tokenizer.enable_truncation(max_tokens)

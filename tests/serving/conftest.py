@@ -1,4 +1,5 @@
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -87,14 +88,19 @@ def card_lines():
 
 @pytest.fixture(scope="session")
 def run_card_alone(card_lines):
-    """Gives an ONNX export's labels and probabilities, from a process that can import no other library of ours."""
+    """Gives an ONNX export's labels and probabilities, from a process that can import no other library of ours.
+
+    `PERSPRAY_TEST_SERVING_PYTHON` may name the Python of an environment with only onnxruntime and tokenizers.
+    A server gets the newest of those, where transformers holds ours back.
+    """
+    python = os.environ.get("PERSPRAY_TEST_SERVING_PYTHON", sys.executable)
 
     def run(folder, texts):
         others = "perspray", "torch", "transformers", "onnx", "onnxscript", "pandas", "ray", "safetensors"
         before = f"import sys; sys.modules.update(dict.fromkeys({others}))"
         after = "print(json.dumps([[classes[index] for index in label], probabilities.tolist()]))"
         code = "\n".join([before, card_lines(folder, texts), after])
-        done = subprocess.run([sys.executable, "-"], input=code, cwd=folder, capture_output=True, text=True)
+        done = subprocess.run([python, "-"], input=code, cwd=folder, capture_output=True, text=True)
         assert done.returncode == 0, done.stderr
         return json.loads(done.stdout.splitlines()[-1])
 

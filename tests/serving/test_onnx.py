@@ -140,6 +140,6 @@ TEXT = st.lists(WORDS, max_size=12).map("".join)
 @example("x" * 12_799 + " the pizza", " ")
 def test_the_tokenizer_file_gives_the_models_own_tokens(tokenizers, first, second):
     exported, own = tokenizers
-    encoding = exported.encode_batch_fast(as_inputs([(first, second)]))[0]
+    encoding = exported.encode_batch(as_inputs([(first, second)]))[0]
     expected = tokenize(own, *([each.strip().replace("\r\n", "\n")] for each in (first, second)), 128)
     assert (encoding.ids, encoding.type_ids) == (expected.ids.tolist(), expected.types.tolist())
