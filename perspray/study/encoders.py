@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from huggingface_hub import HfApi, snapshot_download
+from huggingface_hub import HfApi, constants, snapshot_download
 from huggingface_hub.errors import LocalEntryNotFoundError
 from tokenizers import Tokenizer
 
@@ -21,6 +21,7 @@ _TOKENIZER_FILES = "token*.json", "*_tokens*.json", "vocab.*", "merges.txt", "bp
 _OTHER_FILES = "config.json", "*.index.json", *_TOKENIZER_FILES
 _NEED_BPE_CODES = b"BertweetTokenizer", b"PhobertTokenizer"
 _UNREADABLE_SHARE = 0.25
+_SECONDS_A_DAY = 86_400
 _FEWEST_TRAINED_LAYERS = 2
 
 
@@ -114,6 +115,8 @@ def _cached(name: str) -> Path | None:
 
 
 def _downloaded(name: str) -> Path:
+    # The hub's client overflows on a timeout of weeks, which people set to mean "never".
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, _SECONDS_A_DAY)
     safe = any(Path(file).match(_WEIGHTS[0]) and "/" not in file for file in _files(name))
     return Path(snapshot_download(name, allow_patterns=[*_OTHER_FILES, _WEIGHTS[not safe]], ignore_patterns="*/*"))
 
