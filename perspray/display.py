@@ -19,7 +19,7 @@ class Shown(ABC):
 
     def __init_subclass__(cls) -> None:
         """A notebook stores the `repr` beside the tables, and a dataclass's own would put all its data there."""
-        cls.__repr__ = cls.__str__  # type: ignore[method-assign]
+        cls.__repr__ = cls.__str__  # type: ignore[method-assign, assignment]
 
     @abstractmethod
     def blocks(self) -> list[Block]: ...

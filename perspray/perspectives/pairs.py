@@ -59,9 +59,8 @@ def pair_tables(labels: Labels, annotators: int, classes: int) -> Iterator[PairT
         kept = first <= second
         pairs, pair = np.unique(first[kept] * annotators + second[kept], return_inverse=True)
         if len(pairs):
-            yield PairTables(
-                *np.divmod(pairs, annotators), pair, first_value[kept], second_value[kept], counts.data[kept]
-            )
+            one, other = np.divmod(pairs, annotators)
+            yield PairTables(one, other, pair, first_value[kept], second_value[kept], counts.data[kept])
 
 
 def symmetric(blocks: list[tuple[np.ndarray, np.ndarray, np.ndarray]], annotators: int) -> csr_array:

@@ -90,7 +90,7 @@ def _mined_groups(run: Path, corpus: Corpus) -> dict[str, np.ndarray]:
     names: dict[tuple[int, ...], str] = {}
     for grouping in MINED:
         for name, members in groupings.get(grouping, {}).items():
-            if who := tuple(np.flatnonzero(everyone.isin(members))):
+            if who := tuple(np.flatnonzero(everyone.isin(members)).tolist()):
                 names.setdefault(who, name)
     return {name: np.array(who) for who, name in names.items()}
 
