@@ -21,6 +21,7 @@ import torch
 import transformers
 from transformers.trainer_pt_utils import get_length_grouped_indices
 
+from benchmarks.meta_gpu import graphs
 from benchmarks.options import count, parser_for, plain_errors
 from benchmarks.peer import as_rows, trainer_for
 from benchmarks.synthetic import SHAPES, random_tokens
@@ -58,7 +59,7 @@ class Work:
         return Side(partial(train, self), len(self.labels) // BATCH, len(self.labels), members)
 
 
-def with_perspray(work: Work, on_step, pooling: str = "mean", frozen_layers: int = 0) -> None:
+def with_perspray(work: Work, on_step, pooling: str = "mean", frozen_layers: int = 0, replayed: bool = False) -> None:
     """A frozen trunk runs before the clock starts, as it runs once for all the trials of a sweep."""
     dedicate_process(work.threads)
     encoder = as_arrays(transformers.AutoModel.from_pretrained(work.folder, dtype=torch.float32))
@@ -73,7 +74,8 @@ def with_perspray(work: Work, on_step, pooling: str = "mean", frozen_layers: int
     )
     spec = FineTuneSpec(train, validation, rows[:1], hyperparameters, device)
     # A sample uses fewer of the embedding's rows than its corpus, which would flatter this side.
-    with patch.object(finetune, "only_rows_in_use", lambda model, _: only_rows_in_use(model, work.vocabulary)):
+    whole_corpus = patch.object(finetune, "only_rows_in_use", lambda model, _: only_rows_in_use(model, work.vocabulary))
+    with whole_corpus, graphs(replayed):
         finetune.fine_tune(encoder, tokens, spec, on_step)
 
 
@@ -178,6 +180,8 @@ def main() -> None:
             some, ids = tokens.take(sample(tokens.lengths, given.steps, number)), np.unique(tokens.ids)
             chosen = sides(given, Work(str(folder), some, ids, given.max_tokens, given.threads))
             for side, timing in take_turns(chosen, rounds=1).items():
+                if isinstance(timing, str):
+                    sys.exit(f"{side}: {timing}")
                 results.setdefault(side, []).append((timing.rate, timing.peak_gb))
                 print(f"round {number + 1}, {side}: {timing.rate:.2f} items/s", file=sys.stderr)
 

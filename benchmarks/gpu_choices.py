@@ -1,4 +1,4 @@
-"""What each choice of the GPU path is worth, on DistilRoBERTa's shape. Needs a GPU with 40 GB.
+"""What each way to speed up a GPU is worth, on DistilRoBERTa's shape. Needs a GPU with 40 GB.
 
     python -m benchmarks.gpu_choices
 
@@ -7,16 +7,15 @@ It gives the items a second of training steps, and the seconds of a whole fine-t
 
 import tempfile
 import time
-from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from unittest.mock import patch
 
-from torch.nn.attention import SDPBackend
+import torch
 
 from benchmarks.finetune import with_perspray
 from benchmarks.gpu_speed import ROUNDS, work_for
+from benchmarks.meta_gpu import graphs
 from benchmarks.stacked import stacked
 from benchmarks.synthetic import SHAPES, random_encoder, random_tokens, spec_for
 from benchmarks.turns import take_turns
@@ -25,32 +24,32 @@ from perspray.training.device import dedicate_process, describe, find_device
 from perspray.training.finetune import fine_tune
 from perspray.training.trunk import with_states
 
-_NO_GRAPHS = {"perspray.training.stepper.Replayer": lambda _: None}
-_CUDNN = {"perspray.training.device._GPU_ATTENTION": [SDPBackend.CUDNN_ATTENTION]}
+# Whether a choice has CUDA graphs, and whether torch may take cuDNN's attention.
 CHOICES = {
-    "as shipped": {},
-    "no graphs": _NO_GRAPHS,
-    "cuDNN's attention": _CUDNN,
-    "cuDNN's attention, no graphs": _CUDNN | _NO_GRAPHS,
+    "the default": (False, True),
+    "no cuDNN": (False, False),
+    "graphs": (True, True),
+    "graphs, no cuDNN": (True, False),
 }
 
 
-def with_choice(choice: str, function, *given, **named):
-    with ExitStack() as stack:
-        for name, value in CHOICES[choice].items():
-            stack.enter_context(patch(name, value))
-        return function(*given, **named)
+def with_choice(choice: str, work, on_step, frozen: int) -> None:
+    replayed, cudnn = CHOICES[choice]
+    torch.backends.cuda.enable_cudnn_sdp(cudnn)
+    with_perspray(work, on_step, frozen_layers=frozen, replayed=replayed)
 
 
 def time_steps(work, frozen: int) -> None:
-    train = partial(with_perspray, frozen_layers=frozen)
-    sides = {choice: work.side(partial(with_choice, choice, train)) for choice in CHOICES}
-    sides |= {f"{count} workers": work.side(train, count) for count in (2, 4)}
+    trains = {choice: partial(with_choice, choice, frozen=frozen) for choice in CHOICES}
+    sides = {choice: work.side(train) for choice, train in trains.items()}
+    for choice in "no cuDNN", "graphs, no cuDNN":
+        sides[f"{choice}, 3 workers"] = work.side(trains[choice], 3)
     for count in (1, 6) if frozen else ():
         side = work.side(partial(stacked, members=count))
         sides[f"{count} stacked"] = replace(side, items=count * side.items)
     for name, timing in take_turns(sides, ROUNDS).items():
-        print(f"{frozen} frozen, {name}: {timing.rate:,.0f} items/s, {timing.peak_gb:.1f} GB", flush=True)
+        seen = timing if isinstance(timing, str) else f"{timing.rate:,.0f} items/s, {timing.peak_gb:.1f} GB"
+        print(f"{frozen} frozen, {name}: {seen}", flush=True)
 
 
 def time_fine_tunes() -> None:
@@ -65,14 +64,14 @@ def time_fine_tunes() -> None:
     model = Classifier(encoder, 1, 2, "mean", device, 4)
     stored = with_states(tokens, [model.trunk_states(tokens)])
     fine_tune(encoder, stored, spec)
-    for choice in CHOICES:
+    for choice, (replayed, cudnn) in CHOICES.items():
+        torch.backends.cuda.enable_cudnn_sdp(cudnn)
         started = time.perf_counter()
-        with_choice(choice, model.trunk_states, tokens)
+        model.trunk_states(tokens)
         trunk = time.perf_counter() - started
-        seconds = [with_choice(choice, fine_tune, encoder, stored, spec)[0].seconds for _ in range(3)]
-        print(
-            f"{choice}: trunk {trunk:.2f} s; fine-tunes", ", ".join(f"{each:.2f}" for each in seconds), "s", flush=True
-        )
+        with graphs(replayed):
+            seconds = ", ".join(f"{fine_tune(encoder, stored, spec)[0].seconds:.2f}" for _ in range(3))
+        print(f"{choice}: trunk {trunk:.2f} s; fine-tunes {seconds} s", flush=True)
 
 
 def main() -> None:

@@ -1,6 +1,7 @@
 """The part of the GPU check that looks for wrong results. With no GPU, the GPU's layers run on the CPU."""
 
 import copy
+import traceback
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from unittest.mock import patch
@@ -9,7 +10,7 @@ import numpy as np
 import torch
 import transformers
 
-from benchmarks.meta_gpu import gpu_layers_on_cpu
+from benchmarks.meta_gpu import gpu_layers_on_cpu, graphs
 from benchmarks.synthetic import random_encoder, random_tokens, spec_for
 from perspray.training import stepper
 from perspray.training.classifier import Classifier
@@ -18,6 +19,7 @@ from perspray.training.spec import Device
 from perspray.training.trunk import with_states
 
 CPU = Device("cpu", "fp32")
+_TOKENS = random_tokens(250, 20, 100)
 TOLERANCES = {"fp32": 0.002, "bf16": 0.05}
 CASES = {
     "every layer, `joint`": {"focal_gamma": 2.0},
@@ -35,20 +37,40 @@ class Finding:
 
 
 def find_faults(config: transformers.PreTrainedConfig, device: Device):
-    """Yields a `Finding` for each check."""
+    """Yields a `Finding` for each check: first of the default, and then with CUDA graphs."""
     steady = _with_dropout(config, hidden=0.0, attention=0.0)
     sizes = {name: getattr(config, name) for name in ("hidden_size", "intermediate_size", "num_attention_heads")}
     stock = _with_dropout(transformers.ElectraConfig(num_hidden_layers=2, **sizes), hidden=0.0, attention=0.0)
     with patch("perspray.training.classifier._HEAD_DROPOUT", 0.0):
-        for case, settings in CASES.items():
-            yield from _parity(case, steady, device, settings)
-        yield from _parity("an encoder that is not packed", stock, device, {})
-        yield _out_of_memory(steady, device)
-        yield _fresh_dropout("hidden", _with_dropout(config, hidden=0.1, attention=0.0), device)
-        yield _fresh_dropout("attention", _with_dropout(config, hidden=0.0, attention=0.1), device)
+        on_cpu = {case: _logits(steady, _TOKENS, CPU, **settings) for case, settings in CASES.items()}
+        yield from _parity("an encoder that is not packed", stock, device, {}, _logits(stock, _TOKENS, CPU))
+        with graphs(False):
+            yield from _of_training(steady, device, on_cpu)
+        with graphs(True):
+            yield from _of_graphs(config, steady, device, on_cpu)
+
+
+def _of_training(encoder, device: Device, on_cpu: dict[str, np.ndarray]):
+    for case, settings in CASES.items():
+        yield from _parity(case, encoder, device, settings, on_cpu[case])
+    yield _out_of_memory(encoder, device)
     if device.kind == "cuda":
-        yield _no_waiting(random_encoder(config), device)
-        yield _no_leak(random_encoder(config), device)
+        yield _no_waiting(encoder, device)
+        yield _no_leak(encoder, device)
+
+
+def _of_graphs(config, steady, device: Device, on_cpu: dict[str, np.ndarray]):
+    """An error here ends only these checks. On a CPU there is no graph, and they test its fixed shapes."""
+    way = "With CUDA graphs" if device.kind == "cuda" else "With the shapes of CUDA graphs"
+    try:
+        for finding in _of_training(steady, device, on_cpu):
+            yield replace(finding, check=f"{way}. {finding.check}")
+        for kind, rates in {"hidden": (0.1, 0.0), "attention": (0.0, 0.1)}.items():
+            finding = _fresh_dropout(kind, _with_dropout(config, *rates), device)
+            yield replace(finding, check=f"{way}. {finding.check}")
+    except RuntimeError as error:
+        traceback.print_exc()
+        yield Finding(way, str(error).partition("\n")[0], False)
 
 
 def _with_dropout(config, hidden: float, attention: float):
@@ -73,12 +95,10 @@ def _distance(logits: np.ndarray, expected: np.ndarray) -> float:
     return float(np.abs(logits - expected).max() / np.ptp(expected))
 
 
-def _parity(case: str, encoder, device: Device, settings: dict):
-    tokens = random_tokens(250, 20, 100)
-    expected = _logits(encoder, tokens, CPU, **settings)
+def _parity(case: str, encoder, device: Device, settings: dict, expected: np.ndarray):
     for precision in sorted({"fp32", device.precision}, reverse=True):
         with _gpu_path(device):
-            distance = _distance(_logits(encoder, tokens, replace(device, precision=precision), **settings), expected)
+            distance = _distance(_logits(encoder, _TOKENS, replace(device, precision=precision), **settings), expected)
         seen = f"{distance:.1e} of the logits' range"
         yield Finding(f"As on the CPU, in {precision}: {case}", seen, distance < TOLERANCES[precision])
 
@@ -151,7 +171,7 @@ def _no_waiting(encoder, device: Device) -> Finding:
     try:
         with patch.object(stepper.Stepper, "step", watched_step):
             for settings in CASES.values():
-                _logits(encoder, random_tokens(250, 20, 100), device, **settings)
+                _logits(encoder, _TOKENS, device, **settings)
     except RuntimeError as error:
         return Finding("No step waits for the GPU", str(error), False)
     return Finding("No step waits for the GPU", "no wait, by torch's own watch", True)
@@ -160,7 +180,7 @@ def _no_waiting(encoder, device: Device) -> Finding:
 def _no_leak(encoder, device: Device) -> Finding:
     held = []
     for _ in range(5):
-        _logits(encoder, random_tokens(250, 20, 100), device, layout="annotator", frozen_layers=4)
+        _logits(encoder, _TOKENS, device, layout="annotator", frozen_layers=4)
         torch.cuda.empty_cache()
         held.append(torch.cuda.memory_reserved() / 1e6)
     seen = f"{held[0]:.0f} MB held after the first of five, and {held[-1]:.0f} MB after the last"

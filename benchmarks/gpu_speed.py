@@ -9,7 +9,15 @@ from benchmarks.finetune import Work, encoder_folder, sample, with_perspray, wit
 from benchmarks.synthetic import random_tokens
 from benchmarks.turns import Timing, take_turns
 
-PEERS = {"tuned": None, "compiled": "default", "compiled, with CUDA graphs": "reduce-overhead"}
+DEFAULT = "perspray"
+SIDES = {
+    DEFAULT: with_perspray,
+    "perspray, with CUDA graphs": partial(with_perspray, replayed=True),
+    "`Trainer`, tuned": with_trainer,
+    "`Trainer`, compiled": partial(with_trainer, compiled="default"),
+    "`Trainer`, compiled with CUDA graphs": partial(with_trainer, compiled="reduce-overhead"),
+}
+COLUMNS = "Work", "Side", "Items a second", "Peak GB", "Warm after, s", "perspray's ratio to it"
 ROUNDS = 3
 _MEAN_TOKENS = 64
 _MAX_TOKENS = 128
@@ -23,23 +31,16 @@ def work_for(shape: str, scratch: Path, steps: int) -> Work:
     return Work(str(folder), some, np.unique(tokens.ids), _MAX_TOKENS, epochs=ROUNDS + 1)
 
 
-def time_cases(cases: dict[str, tuple[Work, int]], peers: list[str], members: int = 1) -> list[list[str]]:
-    """Rows of a table. A case is the work and its number of frozen layers."""
-    sides = {}
-    for case, (work, frozen) in cases.items():
-        sides[case, "perspray"] = work.side(partial(with_perspray, frozen_layers=frozen), members)
-        for peer in peers:
-            sides[case, peer] = work.side(partial(with_trainer, frozen_layers=frozen, compiled=PEERS[peer]), members)
-    timings, rows = take_turns(sides, ROUNDS), []
-    for case in cases:
-        ours = timings[case, "perspray"]
-        rows.append([case, "**perspray**", *_cells(ours), ""])
-        for peer in peers:
-            theirs = timings.get((case, peer))
-            cells = [*_cells(theirs), f"{ours.against(theirs):.1f}x"] if theirs else ["failed", "", "", ""]
-            rows.append(["", f"`Trainer`, {peer}", *cells])
-    return rows
+def time_sides(work: Work, frozen: int, names: list[str], seconds: float, members: int = 1) -> dict[str, Timing | str]:
+    """Single fine-tunes take turns. Many at once fill the memory, so there one side ends before the next starts."""
+    sides = {name: work.side(partial(SIDES[name], frozen_layers=frozen), members) for name in names}
+    if members == 1:
+        return take_turns(sides, ROUNDS, seconds)
+    return {name: take_turns({name: side}, ROUNDS, seconds / len(sides))[name] for name, side in sides.items()}
 
 
-def _cells(timing: Timing) -> list[str]:
-    return [f"{timing.rate:,.0f}", f"{timing.peak_gb:.1f}", f"{timing.warm_up:.0f}"]
+def cells(timing: Timing | str, default: Timing | str) -> list[str]:
+    if isinstance(timing, str):
+        return [timing, "", "", ""]
+    ratio = "" if isinstance(default, str) else f"{default.against(timing):.2f}"
+    return [f"{timing.rate:,.0f}", f"{timing.peak_gb:.1f}", f"{timing.warm_up:.0f}", ratio]

@@ -4,6 +4,7 @@ Whatever is sent to "cuda" becomes a meta tensor. torch's own fake CUDA tensors 
 a machine with no GPU.
 """
 
+import os
 from collections import Counter
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
@@ -17,6 +18,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map
 
 from perspray.training.packed import PackedEncoder
+from perspray.training.replay import SWITCH
 from perspray.training.transfer import send
 
 aten = torch.ops.aten
@@ -58,9 +60,14 @@ class WithoutGraphs:
         """It holds no memory."""
 
 
+def graphs(are_wanted: bool):
+    """A context in which fine-tunes take the way of CUDA graphs, or do not."""
+    return patch.dict(os.environ, {SWITCH: str(int(are_wanted))})
+
+
 @contextmanager
 def gpu_layers_on_cpu():
-    """Within this, a fine-tune on the CPU takes the GPU's layers and fixed shapes, with real values."""
+    """Within this, a fine-tune on the CPU takes the GPU's layers, with real values."""
     start = PackedEncoder.__init__
 
     def start_fused(self, *given):

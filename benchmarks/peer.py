@@ -14,7 +14,7 @@ def trainer_for(
 ) -> transformers.Trainer:
     """Tuned: bf16 where the hardware has it, batches grouped by length, fused AdamW, and no logs or checkpoints.
 
-    It has perspray's choice of attention kernels too. Batches are padded to a `multiple` of tokens.
+    It avoids cuDNN's attention, which plans anew for each length. Batches are padded to a `multiple` of tokens.
     """
     device = find_device()
     torch.backends.cuda.enable_cudnn_sdp(not tuned)

@@ -10,7 +10,7 @@ from torch.nn import functional
 
 from benchmarks.finetune import BATCH, RATE, Work
 from perspray.training.batch import Batch, lay_out
-from perspray.training.device import attention_kernels, dedicate_process, find_device
+from perspray.training.device import dedicate_process, find_device
 from perspray.training.stepper import Replayer
 from perspray.training.trunk import with_states
 
@@ -55,9 +55,8 @@ def stacked(work: Work, on_step, members: int) -> None:
     def step(sent) -> None:
         batch = Batch(sent)
         states = batch.states.view(torch.bfloat16).float().expand(members, -1, -1)
-        with attention_kernels(device):
-            for layer in layers:
-                states = layer(states, batch)
+        for layer in layers:
+            states = layer(states, batch)
         states[:, :, 0].sum().backward()
         nn.utils.clip_grad_norm_(layers.parameters(), 1.0, foreach=True)
         optimizer.step()

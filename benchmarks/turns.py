@@ -1,5 +1,6 @@
 """Timing several ways to train, which warm up together and then take turns, an epoch each."""
 
+import math
 import multiprocessing
 import resource
 import statistics
@@ -9,6 +10,8 @@ from dataclasses import dataclass
 from multiprocessing.connection import Connection
 
 import torch
+
+FAILED, TOO_SLOW = "failed", "out of time"
 
 
 @dataclass(frozen=True)
@@ -37,43 +40,57 @@ class Timing:
         return statistics.median(own / others for own, others in zip(self.rates, other.rates, strict=True))
 
 
-def take_turns(sides: dict[str, Side], rounds: int) -> dict[str, Timing]:
-    """Each side must train `rounds + 1` epochs. One that fails prints its error, and is left out of the result."""
-    spawn, pipes, processes = multiprocessing.get_context("spawn"), {name: [] for name in sides}, []
-    started = time.monotonic()
+def take_turns(sides: dict[str, Side], rounds: int, seconds: float = math.inf) -> dict[str, Timing | str]:
+    """Each side must train `rounds + 1` epochs. One that fails prints its error, and its result is `FAILED`.
+
+    It takes at most `seconds`, of which the sides may warm up for three quarters. One that is slower is `TOO_SLOW`.
+    """
+    spawn, started = multiprocessing.get_context("spawn"), time.monotonic()
+    pipes, processes = {name: [] for name in sides}, {name: [] for name in sides}
     for name, side in sides.items():
         for _ in range(side.members):
             ours, theirs = spawn.Pipe()
-            processes.append(spawn.Process(target=_train_when_told, args=(side, theirs)))
-            processes[-1].start()
+            processes[name].append(spawn.Process(target=_train_when_told, args=(side, theirs)))
+            processes[name][-1].start()
             theirs.close()
             pipes[name].append(ours)
+    results, rates, warm, peaks = {}, {name: [] for name in sides}, {}, {}
     try:
-        warm = {name: end for name, own in pipes.items() if (end := _end_of_epoch(own))}
-        rates, peaks = {name: [] for name in warm}, {}
-        for _ in range(rounds):
-            for name in list(rates):
+        for turn in range(rounds + 1):
+            for name in [each for each in sides if each not in results]:
                 start = time.monotonic()
-                for pipe in pipes[name]:
-                    pipe.send(None)
-                if end := _end_of_epoch(pipes[name]):
-                    rates[name].append(sides[name].members * sides[name].items / (end[0] - start))
-                    peaks[name] = end[1]
+                try:
+                    for pipe in pipes[name] if turn else ():
+                        pipe.send(None)
+                    end, peaks[name] = _end_of_epoch(pipes[name], started + (1 if turn else 0.75) * seconds)
+                except (TimeoutError, EOFError, ConnectionError) as error:
+                    results[name] = TOO_SLOW if isinstance(error, TimeoutError) else FAILED
+                    # It would go on working, and slow the others.
+                    _end(processes[name])
+                    continue
+                if turn:
+                    rates[name].append(sides[name].members * sides[name].items / (end - start))
                 else:
-                    del rates[name]
+                    warm[name] = end - started
     finally:
-        for process in processes:
-            process.terminate()
-            process.join()
-    return {name: Timing(own, peaks[name], warm[name][0] - started) for name, own in rates.items()}
+        for own in processes.values():
+            _end(own)
+    return {name: results.get(name) or Timing(rates[name], peaks[name], warm[name]) for name in sides}
 
 
-def _end_of_epoch(pipes: list[Connection]) -> tuple[float, float] | None:
-    """When the last member ended it, and the sum of their peaks. None if one has died."""
-    try:
-        ends, peaks = zip(*(pipe.recv() for pipe in pipes), strict=True)
-    except (EOFError, ConnectionError):
-        return None
+def _end(processes: list[multiprocessing.Process]) -> None:
+    for process in processes:
+        process.terminate()
+    for process in processes:
+        process.join()
+
+
+def _end_of_epoch(pipes: list[Connection], deadline: float) -> tuple[float, float]:
+    """When the last member ended it, and the sum of their peaks."""
+    for pipe in pipes:
+        if not pipe.poll(None if deadline == math.inf else max(0, deadline - time.monotonic())):
+            raise TimeoutError
+    ends, peaks = zip(*(pipe.recv() for pipe in pipes), strict=True)
     return max(ends), sum(peaks)
 
 

@@ -15,6 +15,7 @@ settings.load_profile("quick")
 os.environ["RAY_ADDRESS"] = "local"
 os.environ.pop("PERSPRAY_EXPERIMENT", None)
 os.environ.pop("PERSPRAY_LOGICAL_GPUS", None)
+os.environ.pop("PERSPRAY_CUDA_GRAPHS", None)
 
 
 @pytest.fixture(scope="session")

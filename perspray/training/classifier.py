@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from perspray.training.batch import Batch, lay_out
-from perspray.training.device import attention_kernels, autocast
+from perspray.training.device import autocast
 from perspray.training.encoder import build
 from perspray.training.packed import PackedEncoder, can_pack
 from perspray.training.spec import Device, Encoder, Pooling, Weights
@@ -88,7 +88,7 @@ class Classifier(nn.Module):
         states = np.empty((len(tokens.ids), self.shared.shape[1]), bits)
 
         def run(part: np.ndarray) -> None:
-            with autocast(self.device), attention_kernels(self.device):
+            with autocast(self.device):
                 computed = self._trunk(Batch(self._send(tokens.take(part)))).cpu()
             start = tokens.starts[part[0]]
             states[start : start + len(computed)] = (
@@ -103,7 +103,7 @@ class Classifier(nn.Module):
 
     def _pool(self, batch: Batch) -> Tensor:
         first_only = self.pooling == "first"
-        with autocast(self.device), attention_kernels(self.device):
+        with autocast(self.device):
             if self.packed:
                 states = self.packed(batch, first_only, self._from_trunk(batch), self.frozen_layers).float()
             else:

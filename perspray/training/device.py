@@ -2,17 +2,15 @@
 
 import ctypes
 import platform
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager
 from typing import Any, Literal
 
 import torch
-from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from perspray.training.spec import Device
 
 # M_TRIM_THRESHOLD, M_TOP_PAD and M_MMAP_THRESHOLD of mallopt(3). A pad of 64 MB keeps a thread's empty heaps too.
 _KEEP_FREED_MEMORY = {-1: 2**31 - 1, -2: 2**26, -3: 2**25}
-_GPU_ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 def find_device(precision: Literal["auto", "fp32", "bf16"] = "auto", use_gpu: bool = True) -> Device:
@@ -54,8 +52,3 @@ def gpu_memory() -> int:
 
 def autocast(device: Device) -> AbstractContextManager[Any]:
     return torch.autocast(device.kind, torch.bfloat16, enabled=device.precision == "bf16")
-
-
-def attention_kernels(device: Device) -> AbstractContextManager[Any]:
-    """Any but cuDNN's, which torch prefers on recent GPUs, and which builds a plan for each new shape of batch."""
-    return sdpa_kernel(_GPU_ATTENTION) if device.kind == "cuda" else nullcontext()

@@ -1,5 +1,6 @@
 """Running a function's kernels again from a CUDA graph, without the Python that launched them."""
 
+import os
 from collections.abc import Callable, Hashable
 from functools import cache
 
@@ -7,6 +8,13 @@ import torch
 from torch import Tensor
 
 from perspray.training.transfer import Arrays, Sent, pack, send, unpack
+
+SWITCH = "PERSPRAY_CUDA_GRAPHS"
+
+
+def graphs_are_wanted() -> bool:
+    """They are not the default, since they have not run on a GPU."""
+    return os.environ.get(SWITCH) == "1"
 
 
 class Replayer:

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from perspray.training.annotator import AnnotatorObjective
 from perspray.training.classifier import Classifier
 from perspray.training.objectives import SharesObjective
-from perspray.training.replay import Replayer
+from perspray.training.replay import Replayer, graphs_are_wanted
 from perspray.training.spec import Diverged, Hyperparameters
 from perspray.training.tokens import Tokens
 from perspray.training.transfer import Sent, send
@@ -25,7 +25,7 @@ _CPU_TOKENS_A_PASS = 2048
 class Stepper:
     """Fused AdamW with clipped gradients, a linear warm-up and a linear decay.
 
-    On a GPU, the steps of an encoder that can be packed are replayed from CUDA graphs.
+    On a GPU, the steps of an encoder that is packed can be replayed from CUDA graphs.
     """
 
     def __init__(
@@ -46,7 +46,8 @@ class Stepper:
         self.optimizer = torch.optim.AdamW(groups, weight_decay=0.0, fused=True)
         self.taken = 0
         self.passes = 1
-        self.replayer = Replayer(model.bias.device) if model.packed and model.packed.fused else None
+        can_replay = model.packed is not None and model.packed.fused
+        self.replayer = Replayer(model.bias.device) if can_replay and graphs_are_wanted() else None
 
     def step(self, tokens: Tokens, items: np.ndarray) -> None:
         """Out of memory, it does without graphs, and then takes smaller passes, whose gradients add up to the same."""

@@ -6,7 +6,7 @@ import torch
 import transformers
 from torch import nn
 
-from benchmarks.meta_gpu import StrayTensor, gpu_layers_on_cpu
+from benchmarks.meta_gpu import StrayTensor, gpu_layers_on_cpu, graphs
 from benchmarks.operations import CASES, second_step
 from benchmarks.synthetic import SHAPES, random_encoder, random_tokens, spec_for
 from perspray.training import fused
@@ -18,6 +18,12 @@ from perspray.training.spec import Device
 from perspray.training.transfer import send
 
 SIZES = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "vocab_size": 30_000}
+
+
+@pytest.fixture(params=[False, True], ids=["default", "graphs"])
+def either_way(request):
+    with graphs(request.param):
+        yield
 
 
 def tiny(kind="bert", **options):
@@ -36,7 +42,7 @@ def tiny(kind="bert", **options):
     ],
     ids=str,
 )
-def test_a_step_never_waits_and_a_fine_tune_has_no_stray_tensor(kind, settings):
+def test_a_step_never_waits_and_a_fine_tune_has_no_stray_tensor(either_way, kind, settings):
     step = second_step(tiny(kind), **settings)
     assert step.waits == [] and step.operations["_fused_adamw_"] > 0
 
@@ -67,17 +73,14 @@ def test_a_wait_that_is_put_in_is_noticed(monkeypatch, wait):
     assert len(second_step(tiny(num_hidden_layers=1)).waits) == 1
 
 
-@pytest.mark.parametrize("left", ["of_tokens", "of_labels"])
-def test_a_tensor_that_is_left_on_the_host_is_noticed(monkeypatch, left):
-    def forgetful(device, arrays):
-        return send(device, arrays) | {left: torch.from_numpy(arrays[left])}
-
-    monkeypatch.setattr("benchmarks.meta_gpu.send", forgetful)
+@pytest.mark.parametrize("module", ["classifier", "stepper"])
+def test_a_tensor_that_is_left_on_the_host_is_noticed(monkeypatch, module):
+    monkeypatch.setattr(f"perspray.training.{module}.send", lambda _, arrays: send(torch.device("cpu"), arrays))
     with pytest.raises(StrayTensor):
         second_step(tiny(num_hidden_layers=1), layout="annotator")
 
 
-@pytest.mark.parametrize(("case", "most"), list(zip(CASES, [276, 134], strict=True)))
+@pytest.mark.parametrize(("case", "most"), list(zip(CASES, [277, 135], strict=True)))
 def test_a_step_of_six_layers_keeps_to_its_number_of_operations(case, most):
     operations = second_step(random_encoder(SHAPES["random:tiny"]), **CASES[case]).operations
     assert operations["gelu_backward"] >= 2 and operations.total() <= most
@@ -85,7 +88,7 @@ def test_a_step_of_six_layers_keeps_to_its_number_of_operations(case, most):
 
 @pytest.mark.parametrize("layout", ["joint", "annotator"])
 @pytest.mark.parametrize(("precision", "tolerance"), [("fp32", 1e-4), ("bf16", 0.03)])
-def test_a_fine_tune_learns_the_same_with_the_layers_for_a_gpu(monkeypatch, layout, precision, tolerance):
+def test_a_fine_tune_learns_the_same_with_the_layers_for_a_gpu(either_way, monkeypatch, layout, precision, tolerance):
     monkeypatch.setattr("perspray.training.classifier._HEAD_DROPOUT", 0.0)
     encoder = tiny(num_hidden_layers=3, hidden_dropout_prob=0.0, attention_probs_dropout_prob=0.0)
     tokens, frozen = random_tokens(80, 10, 40), int(layout == "annotator")
