@@ -4,7 +4,7 @@
 
 RUN is a run folder whose winner is one fine-tune, and EXPORT is what `perspray export RUN --format onnx` wrote.
 Both sides go from texts to probabilities, and the export gives every perspective too. The pipeline has one head, with
-random weights. It is timed in each precision and batch size, and the export is held against the fastest of those.
+random weights. Each side runs at its fastest batch size, and the pipeline in its fastest precision.
 """
 
 import os
@@ -30,7 +30,7 @@ from perspray.serving.graph import open_session
 from perspray.serving.texts import as_inputs, texts_in
 from perspray.training.device import describe, find_device
 
-BATCHES = (8, 16, 32)
+BATCHES = (4, 8, 16, 32)
 SINGLE_TEXTS = 60
 
 
@@ -50,8 +50,9 @@ def main() -> None:
     texts = as_inputs(texts_in(corpus_of_run(given.run), "train"))
     tokenizer = Tokenizer.from_file(str(given.export / "tokenizer.json"))
     lengths = np.array([len(tokenizer.encode(*([each] if isinstance(each, str) else each))) for each in texts])
-    export = partial(run_export, open_session(given.export / "model.onnx", threads=1), tokenizer)
-    pipelines = {name: stock_pipeline(model, name) for name in dict.fromkeys([device.precision, "fp32"])}
+    exports = {"export": partial(run_export, open_session(given.export / "model.onnx", threads=1), tokenizer)}
+    precisions = dict.fromkeys([device.precision, "fp32"])
+    pipelines = {f"pipeline in {name}": stock_pipeline(model, name) for name in precisions}
 
     def drawn(seed, size):
         """Sorted by length, which neither side is charged for."""
@@ -60,17 +61,21 @@ def main() -> None:
 
     print(f"{describe(device)}, one thread; {len(model.perspectives)} perspectives, {lengths.mean():.0f} tokens a text")
     for title, size, batches in ("many texts", given.texts, BATCHES), ("one text", SINGLE_TEXTS, (1,)):
-        options = {f"{name}, {n} at once": partial(each, batch=n) for name, each in pipelines.items() for n in batches}
         trial = drawn(given.rounds, max(size // 2, 1))
-        best = min(options, key=lambda name: seconds(options[name], trial))
-        sides = options[best], partial(export, batch=min(max(batches), 16))
+        names, sides = zip(*(fastest(each, batches, trial) for each in (pipelines, exports)), strict=True)
         rounds = np.array([[seconds(side, drawn(turn, size)) for side in sides] for turn in range(given.rounds)])
-        (theirs, ours), ratios = np.median(rounds, 0) / size, rounds[:, 0] / rounds[:, 1]
-        print(f"{title}: pipeline ({best}) {1 / theirs:.1f} texts/s, {1000 * theirs:.2f} ms each")
-        print(f"{title}: export {1 / ours:.1f} texts/s, {1000 * ours:.2f} ms each")
+        for name, each in zip(names, np.median(rounds, 0) / size, strict=True):
+            print(f"{title}: {name}: {1 / each:.1f} texts/s, {1000 * each:.2f} ms each")
+        ratios = rounds[:, 0] / rounds[:, 1]
         print(f"{title}: {np.median(ratios):.2f}x ({ratios.min():.2f} to {ratios.max():.2f})")
     starts = [first_answer(given.export) for _ in range(given.rounds)]
     print(f"from a new process to the first answer, and its exit: {statistics.median(starts):.2f} s")
+
+
+def fastest(ways, batches, texts):
+    """The name and the function of the quickest of these ways and batch sizes."""
+    options = {f"{name}, {n} at once": partial(way, batch=n) for name, way in ways.items() for n in batches}
+    return min(options.items(), key=lambda option: seconds(option[1], texts))
 
 
 def stock_pipeline(model, precision):
