@@ -128,6 +128,7 @@ def _head(model: PreTrainedModel) -> nn.Sequential:
 def _fit_head(head: nn.Sequential, states: Tensor, directions: Tensor, probabilities: np.ndarray) -> None:
     """Fit a small network that reads `states` [items, width] along `directions` alone, and copy it into `head`."""
     inner, activation, last = head
+    assert isinstance(inner, nn.Linear) and isinstance(last, nn.Linear)
     inputs, targets = states @ directions.T, torch.tensor(probabilities, dtype=torch.float32)
     centre, spread = inputs.mean(0), inputs.std(0, correction=0).max().clamp(min=1e-6)
     units = min(_HEAD_UNITS, inner.out_features)

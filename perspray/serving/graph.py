@@ -22,9 +22,12 @@ Value = ir.Value
 class Graph:
     """An operator's inputs are values of the graph, or constants. Floats become fp32, and Python's integers int64."""
 
-    def __init__(self, inputs: Sequence[str]) -> None:
-        shape = ir.Shape(["texts", "tokens"])
-        self.inputs = {name: Value(name=name, type=ir.TensorType(ir.DataType.INT64), shape=shape) for name in inputs}
+    def __init__(self, inputs: dict[str, str]) -> None:
+        """`inputs` is {a name: that of its second axis}. ONNX Runtime takes axes of one name to be of one length."""
+        self.inputs = {
+            name: Value(name=name, type=ir.TensorType(ir.DataType.INT64), shape=ir.Shape(["texts", axis]))
+            for name, axis in inputs.items()
+        }
         self.body = ir.Graph(list(self.inputs.values()), [], nodes=[], opset_imports={"": OPSET}, name="perspray")
         self._numbers = count()
 
@@ -45,7 +48,7 @@ class Graph:
     def constant(self, content: Any) -> Value:
         array = np.asarray(content)
         array = np.asarray(array, np.float32 if array.dtype.kind == "f" else None, order="C")
-        tensor = ir.tensor(array, name=self.new_name("constant"))
+        tensor = ir.Tensor(array, name=self.new_name("constant"))
         value = Value(name=tensor.name, type=ir.TensorType(tensor.dtype), shape=tensor.shape, const_value=tensor)
         self.body.register_initializer(value)
         return value

@@ -29,7 +29,7 @@ def synthetic_texts(tokenizer: Tokenizer, count: int, most_tokens: int, pairs: b
 
 
 def sampled(texts: Pairs, most: int) -> list[tuple[str, str]]:
-    return [texts[row] for row in np.random.default_rng(0).permutation(len(texts))[:most]]
+    return [texts[row] for row in np.random.default_rng(0).permutation(len(texts))[:most].tolist()]
 
 
 def as_inputs(texts: Pairs) -> list[str | tuple[str, str]]:

@@ -22,17 +22,21 @@ _TEXTS_TO_FIX_SCALES = 128
 
 @dataclass(frozen=True)
 class TokenizerFile:
-    """`inputs` is {an input of the graph: the attribute of this tokenizer's encodings that fills it}."""
+    """`inputs` is {an input of the graph: the attribute of this tokenizer's encodings that fills it}.
+
+    `axis` names the tokens' axis of those inputs.
+    """
 
     name: str
     inputs: dict[str, str]
+    axis: str
 
 
 def write_onnx(winner: Winner, folder: Path, int8_texts: Pairs | None = None) -> list[TokenizerFile]:
     """With `int8_texts`, the graph is quantised, and a sample of them sets its scales."""
     of_fine_tunes = _write_tokenizers(winner, folder)
     files = list({file.name: file for file in of_fine_tunes}.values())
-    graph = Graph([name for file in files for name in file.inputs])
+    graph = Graph({name: file.axis for file in files for name in file.inputs})
     inputs = {file.name: Inputs(graph, *(graph.inputs[name] for name in file.inputs)) for file in files}
     pooled = pooled_states(graph, winner.fine_tunes, [inputs[file.name] for file in of_fine_tunes], winner.pooling)
     if int8_texts is not None:
@@ -67,7 +71,7 @@ def _write_tokenizers(winner: Winner, folder: Path) -> list[TokenizerFile]:
             inputs = {f"input_ids{ending}": "ids", f"attention_mask{ending}": "attention_mask"}
             if has_types:
                 inputs[f"token_type_ids{ending}"] = "type_ids"
-            files[content, has_types] = TokenizerFile(f"tokenizer{ending}.json", inputs)
+            files[content, has_types] = TokenizerFile(f"tokenizer{ending}.json", inputs, f"tokens{ending}")
             (folder / f"tokenizer{ending}.json").write_text(content, encoding="utf-8")
         of_fine_tunes.append(files[content, has_types])
     return of_fine_tunes

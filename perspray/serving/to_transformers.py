@@ -1,7 +1,7 @@
 """The winner as a stock sequence classifier of transformers."""
 
 import json
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
 
@@ -23,10 +23,10 @@ _TEXTS_TO_FIT_A_HEAD = 1000
 
 def write_transformers(winner: Winner, folder: Path, texts: Pairs, on_step: Callable[[str], None]) -> None:
     """Distil the winner on `texts`, starting from the fine-tune that has the most weight in it."""
-    weights: Counter[int] = Counter()
+    weights: defaultdict[int, float] = defaultdict(float)
     for place, member in enumerate(winner.members):
         weights[member.fine_tune] += winner.ensemble.weights[place] if winner.ensemble.weights else 1
-    start, max_tokens = winner.fine_tunes[weights.most_common(1)[0][0]], winner.model.max_tokens
+    start, max_tokens = winner.fine_tunes[max(weights, key=weights.__getitem__)], winner.model.max_tokens
     student = make_student(winner, start)
     # The logits of a lone fine-tune decide the winner's probabilities, and this student's head can read them.
     head_only = len(winner.fine_tunes) == 1 and student.directions is not None

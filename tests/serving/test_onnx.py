@@ -61,6 +61,9 @@ def test_two_encoders_have_a_tokenizer_each_and_a_shared_trunk_is_written_once(s
     graph = onnx.load(tmp_path / "model.onnx").graph
     names = "input_ids", "attention_mask", "token_type_ids", "input_ids_2", "attention_mask_2"
     assert tuple(each.name for each in graph.input) == names
+    # The two tokenizers cut a text into different numbers of tokens.
+    axes = [each.type.tensor_type.shape.dim[1].dim_param for each in graph.input]
+    assert axes == ["tokens"] * 3 + ["tokens_2"] * 2
     # Two trunks of one layer, and four fine-tunes of one.
     assert sum(node.op_type == "Gelu" for node in graph.node) == 6
 
