@@ -15,7 +15,7 @@ from transformers import PreTrainedModel, get_linear_schedule_with_warmup
 
 from perspray.serving.student import Student
 from perspray.training.batch import Batch, lay_out
-from perspray.training.device import attention_kernels, autocast
+from perspray.training.device import autocast
 from perspray.training.packed import PackedEncoder
 from perspray.training.spec import Device
 from perspray.training.tokens import Tokens
@@ -97,7 +97,7 @@ def _packed(model: PreTrainedModel, tokens: Tokens, device: Device, trained_laye
         return torch.cat([states[row] for row in rows]).to(model.device)
 
     def forward(rows: np.ndarray) -> Tensor:
-        with autocast(device), attention_kernels(device):
+        with autocast(device):
             return encoder(batch_of(rows), True, trunk(rows), frozen).float()
 
     return forward
@@ -109,7 +109,7 @@ def _padded(model: PreTrainedModel, tokens: Tokens, device: Device) -> Forward:
         inputs = {"input_ids": batch.pad(batch.ids, config.pad_token_id), "attention_mask": batch.mask}
         if getattr(config, "type_vocab_size", 0) > 1:
             inputs["token_type_ids"] = batch.pad(batch.types)
-        with autocast(device), attention_kernels(device):
+        with autocast(device):
             return model(**inputs).logits.float()
 
     return forward
