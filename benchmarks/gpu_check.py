@@ -1,6 +1,6 @@
 """Whether training is right on this machine's GPU, and how fast it is. Prints tables in Markdown.
 
-    python -m benchmarks.gpu_check [--parts faults sweep speed members] [--minutes N] [--out FILE]
+    python -m benchmarks.gpu_check [--parts sweep faults speed members] [--minutes N] [--out FILE]
 
 It needs torch and transformers[torch], and no network. The sweep runs only if Ray is installed too.
 With no GPU, it runs small on the CPU. The exit status is 1 if a check fails.
@@ -25,7 +25,7 @@ from benchmarks.turns import FAILED
 from perspray.training.device import describe, find_device, gpu_memory
 from perspray.training.spec import Device
 
-PARTS = "faults", "sweep", "speed", "members"
+PARTS = "sweep", "faults", "speed", "members"
 _MEMBERS = 11
 # Of both the GPU and the host.
 _GB_FOR_MEMBERS = 40
@@ -34,8 +34,6 @@ _GB_FOR_MEMBERS = 40
 def findings(parts: list[str], device: Device, scratch: Path):
     on_gpu = device.kind == "cuda"
     config = SHAPES["random:distilroberta" if on_gpu else "random:tiny"]
-    if "faults" in parts:
-        yield from find_faults(config, device)
     if "sweep" in parts and importlib.util.find_spec("ray"):
         from benchmarks.gpu_sweep import check_sweep
 
@@ -43,6 +41,8 @@ def findings(parts: list[str], device: Device, scratch: Path):
         yield from check_sweep(scratch, config, 3000 if on_gpu else 200, device.kind, *smaller)
     elif "sweep" in parts:
         print("Ray is not installed, so no sweep is run.", file=sys.stderr)
+    if "faults" in parts:
+        yield from find_faults(config, device)
 
 
 def speeds(parts: list[str], device: Device, scratch: Path, deadline: float):
