@@ -4,6 +4,9 @@ BIN := $(VENV)/bin
 
 .PHONY: run test test-cluster gpu-check lint setup
 
+# The tests' models are tiny. A second thread gains nothing on them, and spins when the cores are shared.
+test test-cluster: export OMP_NUM_THREADS = 1
+
 run: setup
 	$(BIN)/python -m perspray.sweep
 

@@ -34,7 +34,7 @@ def test_a_sweep_searches_every_setting_and_prints_none_of_rays_noise(first):
     assert len(trials) == TRIALS and (trials[["learning_rate", "focal_gamma", "clusters"]].nunique() > 1).all()
     assert err.startswith("Running on this machine: 0 GPUs")
     assert [line for line in err.splitlines()[2:] if not re.match(r"  \w|A first|\[\d+/8\] |\d+/8 trials", line)] == []
-    assert out.split()[:2] == ["grouping", "rule"] and "with the grouping clusters" in out
+    assert out.startswith("This model, at its threshold") and "with the grouping clusters" in out
     scores = pd.read_csv(run / "scores.csv", keep_default_na=False)
     assert list(scores) == ["encoder", "grouping", "rule", "member", "seed", "split", "metric", "value"]
     assert ((scores["rule"] == "") != (scores["member"] == "")).all()
