@@ -89,6 +89,8 @@ def _run_folder(source: Source) -> Path | None:
         raise InputError(f"{folder} holds no finished sweep. Running its command again resumes it")
     if (folder / "model.json").exists():
         raise InputError(f"{folder} is a model, which holds no labels. Give the run folder that it came from")
+    if (folder / "audit.html").exists():
+        raise InputError(f"{folder} is an audit's output folder. Give the table or the run folder that was audited")
     return None
 
 

@@ -13,7 +13,8 @@ OWN_VIEW = "a view of their own"
 CARELESS = "careless"
 UNEXPLAINED = "careless or a view of their own"
 TOO_FEW = "too few labels to say"
-FINDINGS = (TYPICAL, STRICT, LENIENT, OWN_VIEW, CARELESS, UNEXPLAINED, TOO_FEW)
+UNCLEAR = "unclear"
+FINDINGS = (TYPICAL, STRICT, LENIENT, OWN_VIEW, CARELESS, UNEXPLAINED, TOO_FEW, UNCLEAR)
 
 # Somebody is called careless only at odds of two to one, and is cleared only at four to one.
 _LIKELY = 2 / 3
@@ -37,7 +38,7 @@ def findings(strictness: Strictness, reliability: Reliability, deviation: float,
         LENIENT: notable & (strictness.value < 0),
         TYPICAL: is_cleared,
     }
-    return np.select(list(in_order.values()), list(in_order), TOO_FEW).astype(object)
+    return np.select(list(in_order.values()), list(in_order), UNCLEAR).astype(object)
 
 
 def finding_of_a_group(strictness: float, deviation: float, of_members: list[str]) -> str:

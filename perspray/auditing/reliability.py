@@ -12,6 +12,10 @@ FEWEST_LABELS = 10
 _SHARE_OF_CARELESS = 0.02, 0.25
 _SMALLEST_SPREAD = 0.1
 _ROUNDS = 30
+# So many standard errors below 0, a correlation is no bad luck: the annotator runs against the crowd.
+_CONTRARY = 3
+# So many of their labels would colleagues have given otherwise, for one answer throughout to be telling.
+_TELLING_DISSENT = 10
 # So many times likelier must an annotator's labels be if they follow the items, for that to count as shown.
 _EVIDENCE_OF_CARE = 2
 # The share of an annotator's correlation that knowing their views must bring.
@@ -23,9 +27,9 @@ class Reliability:
     """Each is [annotators], and NaN or False under `FEWEST_LABELS`.
 
     `value` is the correlation of their labels with what was expected of them, drawn towards the usual one by how
-    little is known. `unrelated` is the probability that it is truly 0. With `shows_care`, their own labels speak
-    against that, and not just the rarity of careless annotators. With `own_view`, much of the correlation is owed to
-    knowing their views.
+    little is known. `unrelated` is the probability that it is truly 0 or less. With `shows_care`, their own labels
+    speak against that, and not just the rarity of careless annotators. With `own_view`, much of the correlation is
+    owed to knowing their views.
     """
 
     value: np.ndarray
@@ -46,12 +50,17 @@ def measure_reliability(marks: Marks, expectation: Expectation) -> Reliability:
     reach = np.clip(variance / crowds, 1e-6, 1) ** (1 / 3)
     error = 1 / np.sqrt(np.maximum(marks.counts - 3, 1))
     seen = np.arctanh(personal)
-    expected, unrelated[enough], evidence[enough] = _two_kinds(seen[enough], error[enough], reach[enough])
-    value[enough] = (1 - unrelated[enough]) * np.tanh(expected)
+    # They are of neither kind, and one of them would widen the population until it took in the careless.
+    contrary = enough & (seen < -_CONTRARY * error)
+    value[contrary], unrelated[contrary] = personal[contrary], 1
+    if (rest := enough & ~contrary).any():
+        expected, unrelated[rest], evidence[rest] = _two_kinds(seen[rest], error[rest], reach[rest])
+        value[rest] = (1 - unrelated[rest]) * np.tanh(expected)
 
     # One answer throughout has no correlation. It is telling where the crowd would have varied many times.
     varied = marks.by_annotator(expectation.common**2).sum(1)
-    constant = enough & (variance < 1e-12) & (varied >= FEWEST_LABELS / 2)
+    dissent = marks.by_annotator(1 - marks.agreeing / marks.colleagues)
+    constant = enough & (variance < 1e-12) & ((varied >= FEWEST_LABELS / 2) | (dissent >= _TELLING_DISSENT))
     value[constant], unrelated[constant] = 0, 1
     # Leaving out a careless colleague makes anybody's labels easier to foresee, and is no view of their own.
     care = (1 - np.nan_to_num(unrelated))[marks.labels.annotator, None]

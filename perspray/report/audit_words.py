@@ -16,6 +16,7 @@ from perspray.perspectives.anonymity import SMALLEST_GROUP
 
 _MOST_NAMES = 8
 _LOW_RELIABILITY = 0.15
+_NEXT_ITEMS = 3
 _QUOTED_ITEMS = 2
 _QUOTED_CHARACTERS = 100
 _WHAT_A_FINDING_MEANS = {
@@ -29,10 +30,8 @@ _KINDS_OF_GROUPS = {
     findings.CARELESS: "mostly careless",
     findings.UNEXPLAINED: "careless, or a camp with its own view",
 }
-_TOO_FEW = (
-    f"A finding takes at least {FEWEST_LABELS} labels on items that others labelled too, "
-    "and many more from somebody who follows the others only loosely."
-)
+_TOO_FEW = f"A finding takes at least {FEWEST_LABELS} labels on items that others labelled too."
+_UNCLEAR = "Where the finding is unclear, the labels neither clear the annotator nor count against them."
 LABELS_ALONE = (
     "This audit used the labels alone, which cannot tell the careless from a minority. "
     "Before you drop anybody, run perspray sweep and audit the run folder, which also uses the texts."
@@ -54,6 +53,8 @@ def of_annotators(tables: AuditTables) -> list[str]:
         )
     if found[findings.TOO_FEW]:
         sentences.append(_TOO_FEW)
+    if found[findings.UNCLEAR]:
+        sentences.append(_UNCLEAR)
     return sentences if tables.has_texts else [*sentences, LABELS_ALONE]
 
 
@@ -122,7 +123,9 @@ def of_items(tables: AuditTables) -> dict[str, str]:
         "to say, and with next to nobody agreeing."
         if len(tables.slips)
         else "No label looks like a slip.",
-        "next": "items.csv lists the items by the worth of another label. Where it names a group, ask one of those.",
+        "next": f"Label these items next: {listed(tables.items['item'].head(_NEXT_ITEMS).tolist(), _NEXT_ITEMS)}. "
+        "items.csv lists them all, by the worth of another label. Where it names a group, ask one of those. "
+        "members.csv lists who is in each mined group.",
     }
 
 

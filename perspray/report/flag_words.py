@@ -41,6 +41,9 @@ def catches(classes: Classes, counts: Counts, subject: str) -> str:
         second += ", and none of those flags is wrong"
     elif counts.precision.total:
         second += f", and {in_a_hundred(counts.precision)} of every 100 flags are right"
+    if 0 < counts.precision.total < counts.flagged.count:
+        tied = counts.flagged.count - counts.precision.total
+        second += f", leaving out {counted(tied, 'flag')} where the annotators are tied"
     return f"{first} {second}."
 
 
@@ -53,8 +56,9 @@ def ties_note(scored: ScoredRun, splits: Iterable[str]) -> str:
 
 def numbered_groups_note(names: Iterable[str]) -> str:
     note = "Numbered groups were found in the labels."
-    if any("." in name for name in names):
-        note += " They come from splitting: 2.1 and 2.2 are the two parts of 2."
+    if part := next((name for name in names if "." in name), None):
+        whole = part.rpartition(" ")[2].rpartition(".")[0]
+        note += f" They come from splitting: {whole}.1 and {whole}.2 are the two parts of {whole}."
     return note
 
 

@@ -23,6 +23,8 @@ def read_predictions(path: Path, corpus: Corpus, splits: tuple[str, ...]) -> dic
         if ends_within_a_row(path):
             raise ValueError("the last row is not whole")
         table, by_split = read_csv(path, []), {}
+        # Saving a threshold rewrites the rows of every split.
+        predictions_in(table, corpus.classes)
         for split in splits:
             rows = table[table["split"] == split].set_index("item")
             if not rows.index.is_unique:

@@ -81,7 +81,7 @@ def test_where_positives_are_rare_one_who_met_none_is_not_accused():
 
 def test_in_a_crowd_of_coins_the_least_reliable_are_not_called_typical():
     table = audit_corpus(corpus_with(camps(300, 6000, 5, lambda who, item: 0.5, seed=2))).annotators
-    assert set(table.nsmallest(30, "reliability")["finding"]) == {findings.TOO_FEW}
+    assert set(table.nsmallest(30, "reliability")["finding"]) == {findings.UNCLEAR}
 
 
 def test_nine_shared_labels_are_too_few_however_many_others_there_are():
@@ -127,3 +127,26 @@ def test_any_small_table_is_audited_or_refused_in_words(people, items, count, sa
         tables = audit(corpus)
         assert set(tables.annotators["finding"]) <= set(findings.FINDINGS)
         assert np.isfinite(tables.items["worth"]).all()
+
+
+def with_labels_changed(corpus, who, change):
+    labels = corpus.labels
+    return replace(corpus, labels=replace(labels, value=np.where(labels.annotator == who, change, labels.value)))
+
+
+def test_swapped_labels_are_flagged_and_hide_no_careless_annotator():
+    chance = np.tile(USUAL_CHANCE, (20, 1))
+    corpus = corpus_with(camps(20, 1000, 5, lambda annotator, item: chance[annotator, item]))
+    corpus = with_labels_changed(corpus, 0, 1 - corpus.labels.value)
+    corpus = with_labels_changed(corpus, 1, np.random.default_rng(0).integers(2, size=len(corpus.labels)))
+    table = audit_corpus(corpus).annotators
+    assert table.index[table["finding"] == findings.UNEXPLAINED].tolist() == [0, 1]
+    assert table["reliability"][0] < -0.3
+
+
+@pytest.mark.parametrize("answer", [0, 1])
+def test_one_answer_throughout_is_flagged_in_a_crowd_that_agrees_only_loosely(answer):
+    chance = np.where(IS_RUDE, 0.55, 0.25)
+    corpus = corpus_with(camps(20, 1000, 5, lambda annotator, item: chance[item]))
+    first = audit_corpus(with_labels_changed(corpus, 0, answer)).annotators.iloc[0]
+    assert (first["finding"], first["reliability"]) == (findings.UNEXPLAINED, 0)
