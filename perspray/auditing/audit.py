@@ -1,5 +1,6 @@
 """The audit of a corpus, as tables."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
@@ -47,9 +48,15 @@ class AuditTables:
 
 
 def audit_corpus(
-    corpus: Corpus, reading: Reading | None = None, mined: dict[str, np.ndarray] | None = None
+    corpus: Corpus,
+    reading: Reading | None = None,
+    mined: dict[str, np.ndarray] | None = None,
+    unstable: Collection[str] = (),
 ) -> AuditTables:
-    """`mined` are groups that were found already. Raises `InputError` if no item has two labels."""
+    """`mined` are groups that were found already. The `unstable` among them are never the group to ask.
+
+    Raises `InputError` if no item has two labels.
+    """
     marks = Marks.of(corpus)
     shared = marks.shared()
     if not len(shared.labels):
@@ -79,6 +86,7 @@ def audit_corpus(
     by_views = _holders(corpus, traits[traits["finding"].isin([IN_VIEWS, IN_BOTH])])
     of_camps = departures if expectation.has_camps else {name: departures[name] for name in by_views}
 
+    to_ask = {name: each for name, each in departures.items() if name not in unstable}
     members = [(name, each) for name, who in mined.items() for each in corpus.annotators[who]]
     return AuditTables(
         annotators=_annotators(corpus, marks, strictness, reliability, findings),
@@ -86,7 +94,7 @@ def audit_corpus(
         groups=groups,
         members=pd.DataFrame(members, columns=["group", "annotator"]),
         telling_items=telling_items(corpus, marks, with_a_view),
-        items=_items(corpus, marks, from_text, departures, of_camps),
+        items=_items(corpus, marks, from_text, to_ask, of_camps),
         slips=_slips(corpus, shared, expectation, findings),
         has_texts=reading is not None,
         trait_names=list(corpus.traits),

@@ -93,21 +93,30 @@ def _over_all_classes(scored: ScoredRun) -> str:
 
 
 def _for_whom(scored: ScoredRun, test: Counts) -> str:
-    missed = {name: share for name, share in test.missed.items() if share.total >= _FEWEST_TO_CATCH}
+    groups = scored.groups
+    stable = {name: share for name, share in test.missed.items() if name not in groups.unstable}
+    if test.missed and not stable:
+        return "It cannot be said for whom it misses most, since the groups that were found are no better than chance."
+    missed = {name: share for name, share in stable.items() if share.total >= _FEWEST_TO_CATCH}
     if len(missed) < 2:
         return _for_too_few_groups(scored, missed)
-    best, worst = (extreme(missed, key=lambda name: missed[name].value) for extreme in (min, max))
+    worst = max(missed, key=lambda name: missed[name].value)
+    alike = [name for name in missed if groups.kind(name) == groups.kind(worst)]
+    best = min(alike, key=lambda name: missed[name].value)
     fewest, most = in_a_hundred(missed[best]), in_a_hundred(missed[worst])
-    if fewest == most:
+    if all(in_a_hundred(share) == most for share in missed.values()):
         return (
             f"Of the items that a group of annotators would flag, it misses {most} of every 100, whichever the group."
         )
-    noise = " That gap may be noise." if _overlap(missed[best], missed[worst]) else ""
-    return (
-        f"It does worst for {scored.groups.title(worst, quoted=True)}: it misses {most} of every 100 items that "
-        f"those annotators would flag. It does best for {scored.groups.title(best, quoted=True)}, and misses "
-        f"{fewest} of every 100.{noise}"
+    first = (
+        f"It does worst for {groups.title(worst, quoted=True)}: it misses {most} of every 100 items that "
+        "those annotators would flag."
     )
+    if fewest == most:
+        return first
+    among = "It" if len(alike) == len(missed) else "Among groups of that kind, it"
+    noise = " That gap may be noise." if _overlap(missed[best], missed[worst]) else ""
+    return f"{first} {among} does best for {groups.title(best, quoted=True)}, and misses {fewest} of every 100.{noise}"
 
 
 def _for_too_few_groups(scored: ScoredRun, missed: dict[str, Share]) -> str:

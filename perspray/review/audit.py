@@ -3,6 +3,7 @@
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,7 @@ from perspray.auditing.topics import topics_of
 from perspray.corpus.corpus import Corpus
 from perspray.errors import InputError
 from perspray.model.fine_tune import TOKENIZER, TRUNK
+from perspray.review.groups import unstable_groups
 from perspray.runs.predictions import read_predictions
 from perspray.runs.record import PREDICTIONS, read_json
 from perspray.settings import MINED, OWN_SPLITS
@@ -31,7 +33,8 @@ def audit_of_run(run: Path, corpus: Corpus) -> AuditTables:
     corpus = _without_cross_domain_sets(corpus)
     texts = [f"{text} {pair}" for text, pair in zip(corpus.texts, corpus.pairs, strict=True)]
     reading = Reading(topics_of(texts, _embedded(run / "model", corpus)), _predicted(run, corpus))
-    return audit_corpus(corpus, reading, _mined_groups(run, corpus))
+    facts = read_json(run / "details.json").get("corpus", {})
+    return audit_corpus(corpus, reading, _mined_groups(facts, corpus), unstable_groups(facts))
 
 
 def _without_cross_domain_sets(corpus: Corpus) -> Corpus:
@@ -83,9 +86,9 @@ def _predicted(run: Path, corpus: Corpus) -> np.ndarray:
     return predicted
 
 
-def _mined_groups(run: Path, corpus: Corpus) -> dict[str, np.ndarray]:
+def _mined_groups(facts: dict[str, Any], corpus: Corpus) -> dict[str, np.ndarray]:
     """The run's own, under the names that its report and its model give them. The same people are listed once."""
-    groupings = read_json(run / "details.json").get("corpus", {}).get("groups", {})
+    groupings = facts.get("groups", {})
     everyone = pd.Index(corpus.annotators)
     names: dict[tuple[int, ...], str] = {}
     for grouping in MINED:

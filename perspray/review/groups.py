@@ -1,6 +1,6 @@
 """The groups of annotators for whom a run's misses are counted."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -13,18 +13,25 @@ from perspray.perspectives.perspective import Perspective, with_grouping
 from perspray.settings import CONTROLS, MINED
 
 _IN_WORDS = {STRICT: "strict annotators", LENIENT: "lenient annotators"}
+# Under this stability, other items would have given other groups.
+_LEAST_STABILITY = 0.1
 
 
 @dataclass(frozen=True)
 class Groups:
     """`shown` is {name: annotator indexes}, and `mined` describes those of them that were found in the labels.
 
-    The figures of those that are `withheld` could tell of a single annotator.
+    The figures of those that are `withheld` could tell of a single annotator. No advice rests on the `unstable`.
     """
 
     shown: dict[str, np.ndarray]
     mined: dict[str, str]
     withheld: list[str]
+    unstable: list[str] = field(default_factory=list)
+
+    def kind(self, name: str) -> str:
+        """What the groups of one trait, or of one way of mining, have in common."""
+        return name.rpartition(" ")[0] if name in self.mined else name.rpartition(": ")[0].partition(": ")[0]
 
     def title(self, name: str, quoted: bool = False) -> str:
         shown = f'"{name}"' if quoted else name
@@ -52,7 +59,17 @@ def groups_of_run(corpus: Corpus, facts: dict[str, Any]) -> Groups:
     names = [each.name for each in distinct.values()]
     shown = {name: named[name] for name, is_anonymous in zip(names, verdicts, strict=True) if is_anonymous}
     mined = {name: words for name, words in mined_in_words(facts).items() if name in shown}
-    return Groups(shown, mined, [name for name in names if name not in shown])
+    return Groups(shown, mined, [name for name in names if name not in shown], unstable_groups(facts))
+
+
+def unstable_groups(facts: dict[str, Any]) -> list[str]:
+    """The mined groups that two halves of the items agree on no better than chance."""
+    names = []
+    for grouping in MINED:
+        evidence = facts.get("groupings", {}).get(grouping, {}).get("evidence") or {}
+        if (stability := evidence.get("stability")) is not None and stability < _LEAST_STABILITY:
+            names += facts.get("groups", {}).get(grouping, {})
+    return names
 
 
 def mined_in_words(facts: dict[str, Any]) -> dict[str, str]:
