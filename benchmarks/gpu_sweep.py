@@ -54,7 +54,11 @@ def check_sweep(folder: Path, config: transformers.PreTrainedConfig, items: int,
     options = [part for setting in settings for part in ("--set", setting)]
     started = time.perf_counter()
     command = [sys.executable, "-m", "perspray.sweep", experiment, "--out", run, *options]
-    subprocess.run(command, stdout=sys.stderr, check=True)
+    ended = subprocess.run(command, capture_output=True, text=True)
+    if ended.returncode:
+        print(ended.stderr, file=sys.stderr)
+        yield Finding("A whole sweep through Ray", f"exit status {ended.returncode}", False)
+        return
     seconds, summary = time.perf_counter() - started, json.loads((run / "summary.json").read_text())
     trained, device = summary["fine_tunes"]["trained"], summary["hardware"]["kind"]
     seen = f"{items:,} items, {trained} fine-tunes on {device}, {seconds:.0f} s"

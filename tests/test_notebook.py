@@ -9,6 +9,7 @@ from nbclient import NotebookClient
 SET_UP = """
 import os, sys
 import pandas as pd, psutil, torch
+import tqdm.auto  # It warns once in a kernel without widgets, whoever imports it.
 import perspray
 
 def state():

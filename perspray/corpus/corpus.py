@@ -44,9 +44,9 @@ class Classes:
         return len(self.names)
 
     def in_words(self, votes: np.ndarray) -> str:
-        """An item's `votes` [classes], as in '3 for "rude", 1 for "fine"'."""
+        """An item's `votes` [classes], as in '3 say "rude", 1 says "fine"'."""
         counts = zip(self.names, votes.tolist(), strict=True)
-        return ", ".join(f'{count} for "{name}"' for name, count in counts if count)
+        return ", ".join(f'{count} {"says" if count == 1 else "say"} "{name}"' for name, count in counts if count)
 
     def described(self, index: int) -> str:
         """A class's name, with the labels that it was made of if those are other words."""

@@ -93,5 +93,8 @@ def _perspectives_to_ship(result: SweepResult, plan: Plan, notes: list[str]) -> 
     }
     verdicts = dict(zip(groups, are_anonymous(groups.values(), plan.trained_annotators), strict=True))
     if withheld := [name for name in groups if not verdicts[name]]:
-        notes.append(f"Scored, but kept out of the model, where they could single somebody out: {listed(withheld)}.")
+        notes.append(
+            f"The model has no view for {listed(withheld)}. Alone, or beside the other groups' views, "
+            "it could single somebody out."
+        )
     return {"everyone": Perspective("everyone")} | {name: each for name, each in groups.items() if verdicts[name]}

@@ -98,8 +98,8 @@ def of_groups(groups: list[dict[str, Any]], telling: list[dict[str, Any]]) -> li
         quoted |= {row["item"] for row in own}
         size, strictness = counted(group["annotators"], "annotator"), signed(group["strictness"])
         examples = "".join(
-            f' On "{shortened(row["text"] or row["item"])}" it votes {row["their_votes"]}, '
-            f"and the others {row['others_votes']}."
+            f' It is far from the others on "{shortened(row["text"] or row["item"])}": '
+            f"of its annotators {row['their_votes']}; of the others {row['others_votes']}."
             for row in own
         )
         sentences.append(f"{group['group']} is {kind_of_group(group)} ({size}, strictness {strictness}).{examples}")

@@ -70,5 +70,8 @@ def table_notes(scored: ScoredRun) -> list[str]:
     if groups.mined:
         notes.append(numbered_groups_note(groups.mined))
     if groups.withheld:
-        notes.append(f"Left out, since their figures could single somebody out: {listed(groups.withheld, 5)}.")
+        notes.append(
+            "These groups are left out, since their figures, alone or beside those of the other groups, "
+            f"could single somebody out: {listed(groups.withheld, 5)}."
+        )
     return [note for note in notes if note]

@@ -57,6 +57,9 @@ def threshold_result(
         catches(scored.corpus.classes, test, "On the test items, the model") + _short_of(target, test),
         pd.DataFrame({"with 95% intervals": list(MEASURES.values()), **cells}),
     ]
+    if threshold not in (None, scored.threshold):
+        before = count(scored, "test", [None])[0]
+        blocks.append(catches(scored.corpus.classes, before, "On the same items, the model as it was"))
     if groups:
         missed = [(scored.groups.title(name), sizes[name], share_cell(share)) for name, share in test.missed.items()]
         blocks.append(pd.DataFrame(missed, columns=["group", "annotators", "missed on test"]))
