@@ -131,4 +131,7 @@ def test_inspect_tests_each_trait_as_the_audit_does_and_describes_its_groups(tab
     for text in str(inspected), str(audited):
         assert 'By "camp", annotators differ in views' in text
         assert 'No effect beyond noise was found for "shift"' in text
-    assert re.search(r'cluster \S+ is .* \(\d annotators, strictness .*\)\. It is far from the others on ".*": of its', str(inspected))
+    assert re.search(
+        r'cluster \S+ is .* \(\d annotators, strictness .*\)\. It is far from the others on ".*": of its',
+        str(inspected),
+    )

@@ -41,6 +41,15 @@ def test_it_says_what_is_caught_at_which_threshold_and_for_whom(tmp_path):
     assert re.search(r'worst for "camp: strict": .* best for "camp: mild", and misses \d+ of every 100\.$', whom)
 
 
+@pytest.mark.parametrize(("stability", "words"), [(0.9, 'worst for "cluster 2"'), (0.0, "no better than chance")])
+def test_mined_groups_are_named_only_if_other_items_would_have_given_them_too(tmp_path, stability, words):
+    run = planted_run(tmp_path, TABLE.drop(columns="camp"), sigmoid(SIGNAL))
+    groups = {"clusters": {"cluster 1": ["0", "1", "2"], "cluster 2": ["3", "4", "5"]}}
+    facts = {"groups": groups, "groupings": {"clusters": {"evidence": {"stability": stability}}}}
+    (run / "details.json").write_text(json.dumps({"corpus": facts}))
+    assert words in opening(run)[2]
+
+
 @pytest.mark.parametrize(
     ("logits", "finding"), [(-0.7 + 0.05 * NOISE, "cannot be told from"), (-SIGNAL, "does worse than")]
 )

@@ -47,6 +47,13 @@ def test_the_counts_leave_out_ties_but_for_the_share_flagged(run, split):
     assert counts(result, split, "flagged") == ((CHANCES[items] >= 0.3).sum(), len(items))
 
 
+def test_another_threshold_is_shown_beside_what_the_models_own_caught(run):
+    own = perspray.threshold(run)
+    caught, total = counts(own, "test", "recall")
+    assert f"the model as it was catches {round(100 * caught / total)} of" in str(perspray.threshold(run, value=0.1))
+    assert "as it was" not in str(own)
+
+
 def test_a_groups_misses_are_by_its_own_majority(run):
     groups = perspray.threshold(run).groups.set_index("group")
     for camp, labels in TABLE.groupby("camp"):

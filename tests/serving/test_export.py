@@ -13,6 +13,7 @@ from sweeps import contents
 import perspray
 from perspray.api.export import export
 from perspray.runs.corpus import corpus_of_run
+from perspray.serving.result import ExportResult
 
 
 def test_the_command_prints_its_check_and_the_card_has_the_runs_figures(hostile_run, cli, tmp_path):
@@ -30,6 +31,14 @@ def test_the_command_prints_its_check_and_the_card_has_the_runs_figures(hostile_
 def test_the_result_is_tables_in_a_notebook_and_quiet_prints_nothing(pairs_run, tmp_path, capsys):
     assert export(pairs_run, "onnx", tmp_path, quiet=True)._repr_html_().count("<table") == 2
     assert capsys.readouterr() == ("", "")
+
+
+def test_changed_labels_and_a_large_loss_that_passes_are_said_in_words(tmp_path):
+    moved = pd.DataFrame({"mean": [0.003, 0.025], "largest": [0.02, 1]}, ["probabilities", "label"])
+    scores = pd.DataFrame({"loss": [0.025, 0.001], "allowed": [0.034, 0.005]}, ["macro_f1", "cross_entropy"])
+    shown = str(ExportResult(tmp_path, ["model.onnx"], "80 validation items", moved, scores, []))
+    assert "another label to 2.5% of them" in shown
+    assert "macro_f1 is worse by 0.025" in shown and "cross_entropy is worse" not in shown
 
 
 @pytest.mark.parametrize(("format", "int8"), [("onnx", False), ("onnx", True), ("transformers", False)])
