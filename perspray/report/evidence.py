@@ -2,10 +2,8 @@
 
 from typing import Any
 
-from perspray.auditing.findings import TYPICAL
 from perspray.auditing.traits import SIGNIFICANT
 from perspray.report import audit_words
-from perspray.review.groups import unstable_groups
 
 
 def grouping_in_words(facts: dict[str, Any], name: str) -> list[str]:
@@ -21,10 +19,7 @@ def grouping_in_words(facts: dict[str, Any], name: str) -> list[str]:
     if mined := facts.get("mined", {}).get(name):
         # Groups that differ by chance alone would still have items on which they are far apart.
         is_chance = evidence and evidence["p_value"] > SIGNIFICANT and not evidence["unbeaten"]
-        unstable = unstable_groups(facts)
-        alike = [row["group"] for row in mined["groups"] if row["finding"] == TYPICAL and row["group"] in unstable]
-        telling = [] if is_chance else [row for row in mined["telling_items"] if row["group"] not in alike]
-        sentences += audit_words.of_groups(mined["groups"], telling)
+        sentences += audit_words.of_groups(mined["groups"], [] if is_chance else mined["telling_items"])
     return sentences
 
 

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from perspray.auditing.expectation import crowd_from_text, expect
+from perspray.auditing.findings import TYPICAL
 from perspray.auditing.groups import describe_groups, telling_items
 from perspray.auditing.marks import Marks
 from perspray.auditing.strictness import Strictness, measure_strictness
@@ -83,10 +85,18 @@ def _who(corpus: Corpus, perspective: Perspective) -> list[str]:
 def _described(corpus: Corpus, marks: Marks, strictness: Strictness, mined: list[Perspective]) -> dict[str, Any]:
     """As the audit describes them: from the labels of every split."""
     groups = {each.name: each.annotators for each in mined if each.annotators is not None}
-    return {
-        "groups": describe_groups(marks, strictness, groups).to_dict("records"),
-        "telling_items": telling_items(corpus, marks, groups).to_dict("records"),
-    }
+    table = describe_groups(marks, strictness, groups)
+    typical = set(table["group"][table["finding"] == TYPICAL])
+    if typical and not _has_camps(marks, strictness):
+        groups = {name: who for name, who in groups.items() if name not in typical}
+    telling = telling_items(corpus, marks, groups)
+    return {"groups": table.to_dict("records"), "telling_items": telling.to_dict("records")}
+
+
+def _has_camps(marks: Marks, strictness: Strictness) -> bool:
+    shared = marks.shared()
+    overall = crowd_from_text(marks, strictness.shrunk, topics=None)
+    return len(shared.labels) > 0 and expect(shared, strictness.shrunk, overall, topics=None).has_camps
 
 
 def _grouping(corpus: Corpus, grouping: Grouping, count: int | None) -> dict[str, Any]:
