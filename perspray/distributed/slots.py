@@ -109,12 +109,13 @@ def _first_node_to_answer(plan: Plan, gpus: int, present: int) -> _Node:
     search = plan.experiment.search
     wanted, copies = {"GPU": 1} if gpus else {"CPU": 1}, 1
     if gpus and not present:
-        # The autoscaler starts a machine for each task that waits, so all that the study can use boot together.
+        # The autoscaler starts a machine for each probe that waits, so all that the study can use boot together.
         # Unlike `request_resources`, these do not outlive a driver that is killed.
         workers = min(longest_queue(plan), search.max_workers or _UNLIMITED)
         copies = min(gpus, math.ceil(workers / search.workers_per_gpu))
-    probe = ray.remote(num_cpus=wanted.get("CPU", 0), num_gpus=wanted.get("GPU", 0), max_calls=1)(_describe_node)
-    asked = [probe.remote(plan.experiment.training.precision, bool(gpus)) for _ in range(copies)]
+    probe = ray.remote(num_cpus=wanted.get("CPU", 0), num_gpus=wanted.get("GPU", 0))(_Probe)
+    probes = [probe.remote() for _ in range(copies)]
+    asked = [each.describe.remote(plan.experiment.training.precision, bool(gpus)) for each in probes]
     try:
         answered = ray.wait(asked, timeout=search.wait_for_workers)[0]
         if not answered:
@@ -123,8 +124,15 @@ def _first_node_to_answer(plan: Plan, gpus: int, present: int) -> _Node:
     except ray.exceptions.RayError as error:
         raise SweepError(f"A worker's node could not be examined: {error}") from None
     finally:
-        for each in asked:
-            ray.cancel(each, force=True)
+        for each in probes:
+            ray.kill(each)
+
+
+class _Probe:
+    """An actor, and not a task, since Ray aborts the driver that cancels a task just as it finishes."""
+
+    def describe(self, precision: Any, use_gpu: bool) -> _Node:
+        return _describe_node(precision, use_gpu)
 
 
 def _nodes() -> dict[str, dict[str, float]]:

@@ -1,5 +1,6 @@
 """What a sweep makes of the GPUs that Ray counts, with Ray's nodes and torch's CUDA mocked."""
 
+from functools import partial
 from types import SimpleNamespace
 
 import pytest
@@ -18,7 +19,7 @@ NO_KERNELS = "CUDA error: no kernel image is available for execution on the devi
 
 
 class Ray:
-    """Tasks run at once, on the last node. One that asks for a GPU brings up a machine if there is none."""
+    """Probes answer at once, on the last node. One that asks for a GPU brings up a machine if there is none."""
 
     exceptions = slots.ray.exceptions
 
@@ -41,7 +42,10 @@ class Ray:
                 self.resources.append(MACHINE)
             return function(*arguments)
 
-        return lambda function: SimpleNamespace(remote=lambda *arguments: run(function, *arguments))
+        def start(actor):
+            return SimpleNamespace(describe=SimpleNamespace(remote=partial(run, actor().describe)))
+
+        return lambda actor: SimpleNamespace(remote=partial(start, actor))
 
     def wait(self, tasks, timeout):
         return tasks[:1], tasks[1:]
@@ -49,7 +53,7 @@ class Ray:
     def get(self, task):
         return task
 
-    def cancel(self, task, force):
+    def kill(self, actor):
         pass
 
 
