@@ -43,7 +43,7 @@ class MLflow(Tracker):
             finally:
                 logger.setLevel(level)
                 # Tune's callback sets this for the whole process. A user's own choice is in the variable too.
-                mlflow.set_tracking_uri(None)  # type: ignore[arg-type]
+                mlflow.set_tracking_uri(None)
 
     def send(self, run: TrackedRun) -> None:
         from mlflow.entities import Metric, Param
