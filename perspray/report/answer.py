@@ -99,7 +99,7 @@ def _whether_perspectives_helped(run: Run) -> str:
         finding = f"{'helped' if low > 0 else 'did harm'} beyond noise"
     return (
         f"Perspectives {finding}: the best grouping on validation, {best['grouping']}, differs from "
-        f"everyone, both under the rule mean, by {test['difference']:+.3f} in test {goal.metric} "
-        f"({test['difference_low']:+.3f} to {test['difference_high']:+.3f}; "
+        f"everyone, both under the rule mean, by {test['difference']:+z.3f} in test {goal.metric} "
+        f"({test['difference_low']:+z.3f} to {test['difference_high']:+z.3f}; "
         f"{'higher' if goal.sign > 0 else 'lower'} is better)."
     ) + (" With one seed, that interval leaves out the luck of training: set seeds to 3 or more." if alone else "")

@@ -46,5 +46,5 @@ def _agreement_within(evidence: dict[str, Any]) -> str:
     items = "held-out training items" if mined else "training items"
     return (
         f"On {items}, these groups agree within themselves {finding} "
-        f"({evidence['gain']:+.3f}, p = {evidence['p_value']:.3f}).{stability}"
+        f"({evidence['gain']:+z.3f}, p = {evidence['p_value']:.3f}).{stability}"
     )

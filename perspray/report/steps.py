@@ -62,4 +62,4 @@ def _finding(row: dict[str, Any], is_sure: bool = True) -> str:
 
 
 def _change(row: dict[str, Any]) -> str:
-    return "{:+.3f} ({:+.3f} to {:+.3f})".format(*row["difference"])
+    return "{:+z.3f} ({:+z.3f} to {:+z.3f})".format(*row["difference"])
