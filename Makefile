@@ -2,10 +2,10 @@ PYTHON ?= python$(shell cat .python-version)
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: run test test-cluster gpu-check lint setup
+.PHONY: run test test-cluster test-slow gpu-check lint setup
 
 # The tests' models are tiny. A second thread gains nothing on them, and spins when the cores are shared.
-test test-cluster: export OMP_NUM_THREADS = 1
+test test-cluster test-slow: export OMP_NUM_THREADS = 1
 
 run: setup
 	$(BIN)/python -m perspray.sweep
@@ -14,7 +14,10 @@ test: setup
 	$(BIN)/python -m pytest -m "not cluster"
 
 test-cluster: setup
-	$(BIN)/python -m pytest -m cluster
+	$(BIN)/python -m pytest -m "cluster and not slow"
+
+test-slow: setup
+	$(BIN)/python -m pytest -m slow
 
 # This installs nothing, so that it runs with no network. Without the environment, it uses the machine's own torch.
 gpu-check:

@@ -111,6 +111,7 @@ def test_a_changed_target_or_a_damaged_file_is_trained_again_and_earlier_results
     assert same(run / "earlier/1", first[0], "summary.json", "scores.csv", "model/model.json")
 
 
+@pytest.mark.slow
 def test_with_every_test_label_changed_and_through_ctrl_c_and_sigkill_all_choices_are_the_same(first, study, tmp_path):
     table, run = pd.read_csv(study.parent / "labels.csv"), tmp_path / "run"
     table.loc[table["split"] == "test", "label"] = table["label"].map({"rude": "fine", "fine": "rude"})

@@ -26,6 +26,7 @@ def nodes(private, first):
         yield nodes
 
 
+@pytest.mark.slow
 def test_through_killed_workers_and_nodes_the_scores_equal_a_single_nodes(first, nodes, study, private):
     def stored():
         return len(list((private / "faults/fine-tunes").glob("*.npz")))
@@ -54,6 +55,7 @@ def test_through_killed_workers_and_nodes_the_scores_equal_a_single_nodes(first,
     pd.testing.assert_frame_equal(run.scores, on_one_node.scores, check_exact=True)
 
 
+@pytest.mark.slow
 def test_over_500_fine_tunes_every_node_works_and_memory_and_disk_stay_bounded(nodes, private, encoder):
     while len(nodes.live) < 2:
         nodes.add()
@@ -152,6 +154,7 @@ def test_gpus_that_torch_cannot_use_stop_a_cluster_before_any_training(nodes, st
     assert not nodes.workers() and not list(tmp_path.glob("fine-tunes/*"))
 
 
+@pytest.mark.slow
 def test_a_time_limit_leaves_the_first_result_as_a_whole_one(nodes, study, tmp_path, capfd):
     endless = {"search.time_limit": "1s", "training.epochs": 10**6, "training.patience": 10**6}
     run = perspray.run_sweep(study, tmp_path, endless | {"training.learning_rate": [1e-3, 2e-3]}, quiet=True)

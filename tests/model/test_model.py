@@ -79,7 +79,7 @@ def test_predict_refuses_half_a_pair_and_its_own_input(hostile_run, cli, tmp_pat
     command = "predict", hostile_run.folder, tmp_path / "in.csv"
     assert "reads pairs" in cli(*command)[2]
     status, _, err = cli(*command, "--set", "data.text=text")
-    assert status == 0 and f"{perspray.load(hostile_run.folder).threshold:.3f}" in err
+    assert status == 0 and f"at least {perspray.load(hostile_run.folder).threshold:.4g}" in err
     assert "is the input" in cli(*command, "--out", tmp_path / "in.csv")[2]
 
 

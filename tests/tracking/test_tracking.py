@@ -211,6 +211,7 @@ def test_wandb_gets_each_trial_the_winner_and_a_report_and_gathers_nothing_itsel
 
 
 @pytest.mark.cluster
+@pytest.mark.slow
 def test_a_tracker_that_fails_midway_is_reported_once_and_the_sweep_goes_on(
     sweep, finished, tmp_path, monkeypatch, capsys
 ):
@@ -236,6 +237,7 @@ def test_a_tracker_that_fails_midway_is_reported_once_and_the_sweep_goes_on(
 
 
 @pytest.mark.cluster
+@pytest.mark.slow
 def test_a_trial_that_wandb_refuses_in_another_process_is_reported(sweep, finished, monkeypatch, capsys):
     monkeypatch.setenv("WANDB_MODE", "offline")
     monkeypatch.setattr(
