@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import torch
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from samples import save_encoder
 from tokenizers import Tokenizer, processors
@@ -22,16 +22,16 @@ AROUND = {
 
 
 @given(WORDS.filter(bool), WORDS, st.integers(8, 30), st.sampled_from([*AROUND, "template"]))
+@example(text="pizza", pair="soup", limit=8, around="none")
 def test_texts_are_cut_as_the_tokenizer_itself_would_cut_them(encoder, text, pair, limit, around):
     tokenizer = Tokenizer.from_file(str(encoder / "tokenizer.json"))
     tokenizer.post_processor = AROUND.get(around, tokenizer.post_processor)
     tokens = tokenize(tokenizer, [text], [pair], limit)
     tokenizer.enable_truncation(limit)
     expected = tokenizer.encode(text, pair or None)
-    assert tokens.ids.tolist() == expected.ids
     # With no post-processor at all, the library's own fast path gives a pair's second text the type 0.
-    if tokenizer.post_processor is not None:
-        assert tokens.types.tolist() == expected.type_ids
+    types = [0] * len(expected) if around == "none" else expected.type_ids
+    assert (tokens.ids.tolist(), tokens.types.tolist()) == (expected.ids, types)
     assert tokens.cut[0] == bool(expected.overflowing)
 
 
